@@ -1,6 +1,7 @@
 package statemachine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -29,7 +30,10 @@ type change[S, E ~string] func(Record[S, E], Call) (Record[S, E], error)
 // newID returns 80 random bits, to tell a call from others on the same record.
 func newID() string { return rand.Text()[:16] }
 
-func (m *Machine[S, E]) load(ctx context.Context, key string) (revision[S, E], error) {
+// load reads the key of known. It always asks the Store, but if it gets the very
+// bytes that known was made from, it need not decode them.
+func (m *Machine[S, E]) load(ctx context.Context, known revision[S, E]) (revision[S, E], error) {
+	key := known.key
 	at := revision[S, E]{key: key, record: Record[S, E]{State: m.table.initial}}
 	if err := CheckKey(key); err != nil {
 		return at, err
@@ -38,7 +42,10 @@ func (m *Machine[S, E]) load(ctx context.Context, key string) (revision[S, E], e
 	if err != nil || version == "" {
 		return at, err
 	}
-	at.version = version
+	if version == known.version && bytes.Equal(data, known.data) {
+		return known, nil
+	}
+	at.version, at.data = version, data
 	if at.record, at.unknown, err = stored.Decode[Record[S, E]](data, recordFormat); err != nil {
 		return at, err
 	}
@@ -46,16 +53,16 @@ func (m *Machine[S, E]) load(ctx context.Context, key string) (revision[S, E], e
 }
 
 // update applies f to the newest record, and decides again after each conflict.
-func (m *Machine[S, E]) update(ctx context.Context, key, id string, f change[S, E]) (at revision[S, E], err error) {
+func (m *Machine[S, E]) update(ctx context.Context, known revision[S, E], id string, f change[S, E]) (at revision[S, E], err error) {
 	for range maxConflicts {
-		if at, err = m.load(ctx, key); err != nil {
+		if at, err = m.load(ctx, known); err != nil {
 			break
 		}
 		if at, err = m.commit(ctx, at, id, f); !errors.Is(err, ErrConflict) {
 			break
 		}
 	}
-	return at, keyed(key, err)
+	return at, keyed(known.key, err)
 }
 
 // updateAt applies f to the record at one version, or not at all.
@@ -80,28 +87,28 @@ func (m *Machine[S, E]) commit(ctx context.Context, old revision[S, E], id strin
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return old, err
 	}
-	next := revision[S, E]{key: old.key, record: record, unknown: old.unknown}
+	next := revision[S, E]{key: old.key, data: data, record: record, unknown: old.unknown}
 	next.version, err = m.store.CompareAndSwap(ctx, old.key, old.version, data)
 	if err == nil || errors.Is(err, ErrConflict) || errors.Is(err, ErrTooLarge) {
 		return next, err
 	}
-	return m.settle(ctx, old, next, data, err)
+	return m.settle(ctx, old, next, err)
 }
 
 // settle finds out what became of a write whose outcome is unknown. While the key
 // is at the old version the write may still land, so reading back proves nothing;
 // sending the same write again forces the matter, and only one of them can land.
-func (m *Machine[S, E]) settle(ctx context.Context, old, next revision[S, E], data []byte, cause error) (revision[S, E], error) {
+func (m *Machine[S, E]) settle(ctx context.Context, old, next revision[S, E], cause error) (revision[S, E], error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	for try := range settleTries {
-		now, err := m.load(ctx, old.key)
+		now, err := m.load(ctx, old)
 		if err == nil && now.version == old.version {
-			if next.version, err = m.store.CompareAndSwap(ctx, old.key, old.version, data); err == nil {
+			if next.version, err = m.store.CompareAndSwap(ctx, old.key, old.version, next.data); err == nil {
 				return next, nil
 			}
 			if errors.Is(err, ErrConflict) {
-				now, err = m.load(ctx, old.key)
+				now, err = m.load(ctx, old)
 			}
 		}
 		if err == nil && now.version != old.version {
@@ -121,6 +128,9 @@ func judge[S, E ~string](old, next, now revision[S, E], cause error) (revision[S
 	switch {
 	case mine.ID == before.ID && mine.Action == before.Action:
 		// A renewal leaves no entry, and it does no harm to make it again.
+		if l := now.record.Lease; l.is(next.record.Lease) && !l.Expires.Before(next.record.Lease.Expires) {
+			return now, nil
+		}
 		return old, ErrConflict
 	case now.record.shows(mine.ID, mine.Action):
 		if won := next.record.Lease; !won.IsZero() && !now.record.Lease.is(won) {

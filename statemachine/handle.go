@@ -18,8 +18,8 @@ type Handle[S, E ~string] struct {
 	ran     atomic.Bool
 	unsure  atomic.Bool // an attempt to end the operation may have landed
 
-	mu    sync.Mutex
-	lease Lease
+	mu sync.Mutex
+	at revision[S, E] // as this Handle last wrote it
 }
 
 var (
@@ -33,7 +33,7 @@ func (m *Machine[S, E]) handle(at revision[S, E], err error) (*Handle[S, E], err
 	if err != nil {
 		return nil, err
 	}
-	return &Handle[S, E]{machine: m, key: at.key, won: at.record.last(), lease: at.record.Lease}, nil
+	return &Handle[S, E]{machine: m, key: at.key, won: at.record.last(), at: at}, nil
 }
 
 // Key returns the key of the resource.
@@ -43,16 +43,18 @@ func (h *Handle[S, E]) Key() string { return h.key }
 func (h *Handle[S, E]) Event() E { return h.won.Event }
 
 // Lease returns the lease as it was last renewed.
-func (h *Handle[S, E]) Lease() Lease {
+func (h *Handle[S, E]) Lease() Lease { return h.latest().record.Lease }
+
+func (h *Handle[S, E]) latest() revision[S, E] {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.lease
+	return h.at
 }
 
 // Renew extends the lease. After a [LeaseLostError] the work must stop. After any
 // other error it may go on until the lease's Expires.
 func (h *Handle[S, E]) Renew(ctx context.Context) error {
-	at, err := h.machine.update(ctx, h.key, h.won.ID, func(r Record[S, E], c Call) (Record[S, E], error) {
+	at, err := h.machine.update(ctx, h.latest(), h.won.ID, func(r Record[S, E], c Call) (Record[S, E], error) {
 		return h.machine.table.Renew(r, h.Lease(), c)
 	})
 	if err != nil {
@@ -60,8 +62,8 @@ func (h *Handle[S, E]) Renew(ctx context.Context) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if at.record.Lease.Expires.After(h.lease.Expires) {
-		h.lease = at.record.Lease
+	if at.record.Lease.Expires.After(h.at.record.Lease.Expires) {
+		h.at = at
 	}
 	return nil
 }
@@ -84,7 +86,7 @@ func (h *Handle[S, E]) Fail(ctx context.Context, cause error) error {
 
 // end makes every attempt under the lease's ID, so that it knows an earlier one.
 func (h *Handle[S, E]) end(ctx context.Context, action Action, f change[S, E]) error {
-	_, err := h.machine.update(ctx, h.key, h.won.ID, func(r Record[S, E], c Call) (Record[S, E], error) {
+	_, err := h.machine.update(ctx, h.latest(), h.won.ID, func(r Record[S, E], c Call) (Record[S, E], error) {
 		if r.shows(c.ID, action) {
 			return r, errEnded
 		}

@@ -94,6 +94,7 @@ func (s Snapshot[S, E]) Version() Version { return s.at.version }
 type revision[S, E ~string] struct {
 	key     string
 	version Version
+	data    []byte
 	record  Record[S, E]
 	unknown stored.Unknown
 }
@@ -106,7 +107,7 @@ func (r revision[S, E]) snapshot() Snapshot[S, E] {
 
 // Load reads a record. A key that has none is in the table's initial state.
 func (m *Machine[S, E]) Load(ctx context.Context, key string) (Snapshot[S, E], error) {
-	at, err := m.load(ctx, key)
+	at, err := m.load(ctx, revision[S, E]{key: key})
 	if err != nil {
 		return Snapshot[S, E]{}, keyed(key, err)
 	}
@@ -141,7 +142,7 @@ func (m *Machine[S, E]) FireAt(ctx context.Context, seen Snapshot[S, E], event E
 // It refuses with a [BusyError] or a [NoTransitionError]. Unless the Handle is
 // run, renewed or ended, the operation becomes an orphan when its lease runs out.
 func (m *Machine[S, E]) Begin(ctx context.Context, key string, event E) (*Handle[S, E], error) {
-	return m.handle(m.update(ctx, key, newID(), m.begin(event)))
+	return m.handle(m.update(ctx, revision[S, E]{key: key}, newID(), m.begin(event)))
 }
 
 // BeginAt is Begin for an operation that was decided on from a Snapshot. If the
@@ -159,7 +160,7 @@ func (m *Machine[S, E]) begin(event E) change[S, E] {
 // is delivered twice runs once. The loser, and a job that comes after the lease
 // has run out, gets a [LeaseLostError].
 func (m *Machine[S, E]) TakeUp(ctx context.Context, key string, lease Lease) (*Handle[S, E], error) {
-	return m.handle(m.update(ctx, key, newID(), func(r Record[S, E], c Call) (Record[S, E], error) {
+	return m.handle(m.update(ctx, revision[S, E]{key: key}, newID(), func(r Record[S, E], c Call) (Record[S, E], error) {
 		return m.table.TakeUp(r, lease, c)
 	}))
 }
@@ -204,7 +205,7 @@ func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, opts Recover
 			break
 		}
 		var orphan Lease
-		at, err := m.update(ctx, key, newID(), func(r Record[S, E], c Call) (Record[S, E], error) {
+		at, err := m.update(ctx, revision[S, E]{key: key}, newID(), func(r Record[S, E], c Call) (Record[S, E], error) {
 			orphan = r.Lease
 			return m.table.Recover(r, opts, c)
 		})

@@ -100,7 +100,7 @@ func (r Record[S, E]) check() error {
 		return fmt.Errorf("%w: it has no state", ErrDamaged)
 	case r.Token >= 1<<63:
 		return fmt.Errorf("%w: token %d is out of range", ErrDamaged, r.Token)
-	case !l.IsZero() && (l.Owner == "" || l.Token == 0 || l.Token != r.Token || l.Resumes < 0):
+	case l.Resumes < 0, !l.IsZero() && (l.Owner == "" || l.Token == 0 || l.Token != r.Token):
 		return fmt.Errorf("%w: its token is %d, and its lease has owner %q, token %d and %d resumes",
 			ErrDamaged, r.Token, l.Owner, l.Token, l.Resumes)
 	}
