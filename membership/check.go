@@ -1,0 +1,250 @@
+package membership
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Refusal says why a step must not be taken now.
+type Refusal struct {
+	Verdict Verdict // Wait or Blocked
+	Reason  Reason
+	Message string
+	// RetryAfter, if set, is when time alone will have cured it.
+	RetryAfter time.Duration
+}
+
+func (r *Refusal) Error() string { return string(r.Reason) + ": " + r.Message }
+
+func wait(reason Reason, message string) *Refusal {
+	return &Refusal{Verdict: Wait, Reason: reason, Message: message}
+}
+
+func blocked(reason Reason, message string) *Refusal {
+	return &Refusal{Verdict: Blocked, Reason: reason, Message: message}
+}
+
+// Check is the guard alone, for callers who choose their own steps. It returns nil if the step is safe to take now,
+// a [*Refusal] if it is not, and an [*InputError] for malformed input.
+//
+// The step needs an Op, and a Member or an ID. Identities that it carries must match the member's. Check knows no
+// goal, so it does not ask whether the step is wanted, held, or leaves as many voters as you meant to have.
+func Check(c Cluster, s Step, p Policy) error {
+	st := state{policy: p}
+	if err := st.start(&c, 1); err != nil {
+		return err
+	}
+	if err := s.validate(&st.policy.Engine); err != nil {
+		return err
+	}
+	i, refusal := st.target(&s)
+	if refusal == nil {
+		if s.Role == "" {
+			s.Role = Voter
+		}
+		_, refusal = st.check(s.Op, i, s.Role)
+	}
+	if refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+func (s *Step) validate(e *Engine) error {
+	if !s.Op.valid() {
+		return bad("step.op", fmt.Sprintf("%q is not an op", s.Op))
+	}
+	if s.Op != OpClear && s.ID == "" {
+		if problem := nameProblem(s.Member); problem != "" {
+			return bad("step.member", problem)
+		}
+	}
+	if s.Role != "" {
+		if problem := roleProblem(s.Role, e); problem != "" {
+			return bad("step.role", problem)
+		}
+	}
+	return nil
+}
+
+// target finds the member that a caller's step means.
+func (s *state) target(step *Step) (int, *Refusal) {
+	if step.Op == OpClear {
+		return -1, nil
+	}
+	i := s.c.find(step)
+	if i < 0 {
+		if step.ID == "" && (step.Op == OpAdd || step.Op == OpStart) {
+			return s.standIn(step.Member), nil
+		}
+		return 0, blocked(ReasonNotApplicable, "there is no "+label(step.Member, step.ID)+" under that identity.")
+	}
+	m := &s.c.Members[i]
+	switch {
+	case step.Member != "" && step.Member != m.Name, step.Process != "" && step.Process != m.Process, step.Disk != "" && step.Disk != m.Disk:
+		return 0, blocked(ReasonNotApplicable, "the step was decided on another incarnation of "+m.label()+". Decide again.")
+	case step.ID == "" && m.inCluster() && s.namesake(i, (*Member).inCluster) != nil:
+		return 0, blocked(ReasonNameInUse, "several members are named "+m.Name+". Give the step an ID.")
+	}
+	return i, nil
+}
+
+// check applies every rule that needs no goal, and returns the margin after the step.
+func (s *state) check(op Op, i int, role Role) (int, *Refusal) {
+	m := s.member(i)
+	if r := s.applies(op, i, role); r != nil {
+		return 0, r
+	}
+	if r := s.needsQuorumBefore(op, m); r != nil {
+		return 0, r
+	}
+	margin := s.marginAfter(op, i, role)
+	outage := false
+	if margin < min(s.margin, 0) {
+		var r *Refusal
+		if outage, r = s.keepsQuorum(op, i); r != nil {
+			return 0, r
+		}
+	}
+	finishing := s.finishes(op, i)
+	r := s.othersAreSteady(op, i, finishing)
+	if r == nil {
+		r = s.engineAgrees(op, i)
+	}
+	if r == nil {
+		r = s.leaderHandsOver(op, i)
+	}
+	if r == nil && !finishing {
+		r = s.survivesPending(op, i, role, outage)
+	}
+	return margin, r
+}
+
+// needsQuorumBefore is half of rule 1, and rule 8: what costs no quorum never waits for quorum.
+func (s *state) needsQuorumBefore(op Op, m *Member) *Refusal {
+	switch {
+	case op == OpStart && m.inCluster(), op == OpRestart && m.Health == Down:
+		return nil
+	case s.margin < 0 && (op != OpRestart || m.Role != Learner || m.Health != Up || s.c.Stale):
+		return s.noQuorum()
+	case s.c.Stale:
+		return staleObservation()
+	}
+	return nil
+}
+
+func staleObservation() *Refusal {
+	return wait(ReasonStaleObservation, "the list of members is not authoritative, so nothing that could cost quorum is done.")
+}
+
+// noQuorum tells a quorum that can return from one that cannot.
+func (s *state) noQuorum() *Refusal {
+	hoped := s.copy()
+	lost := false
+	for i := range hoped.Members {
+		m := &hoped.Members[i]
+		gone := m.diskLost()
+		lost = lost || gone
+		if m.Health = Up; gone {
+			m.Health = Down
+		}
+	}
+	facts := tally(s.c.Members) + ": " + casualties(s.c.Members)
+	if lost && s.marginOf(hoped) < 0 {
+		return blocked(ReasonQuorumLost, "quorum is lost, and too few disks are left for it to return, with "+facts+
+			". Bring the disks back, or follow the recovery plan.")
+	}
+	return wait(ReasonNoQuorum, "there is no quorum, with "+facts+
+		". Membership cannot change until enough are back; if they never will be, follow the recovery plan.")
+}
+
+// keepsQuorum is the other half of rule 1. It is asked about a step that would lose quorum, and lets only one kind
+// through: a restart in a cluster too small for any other, if the policy allows downtime.
+func (s *state) keepsQuorum(op Op, i int) (outage bool, _ *Refusal) {
+	m := s.member(i)
+	if op == OpRestart && s.restartIsOutage(s.copy(), i) {
+		if s.policy.AllowDowntime {
+			return true, nil
+		}
+		return false, blocked(ReasonDowntimeRequired, "a cluster this small has no quorum while "+m.label()+
+			" restarts. Grow it to three voters first, or set AllowDowntime.")
+	}
+	if m.Role == Voter && !slices.ContainsFunc(s.c.Members, func(o Member) bool { return o.Role == Voter && o.ID != m.ID }) {
+		return false, blocked(ReasonLastMember, m.label()+" is the last voter. Add another first.")
+	}
+	after := s.copy()
+	s.land(&after, op, i, Voter)
+	return false, wait(ReasonWouldLoseQuorum, doing(op, m)+" would leave "+tally(after.Members)+", because "+
+		casualties(s.c.Members)+". Bring it back, or set ReplaceAfter.")
+}
+
+// othersAreSteady is rule 3: a member that is up is taken down only while its peers are up and have been for a while.
+// This is also what stops a bad revision at its first victim.
+func (s *state) othersAreSteady(op Op, i int, finishing bool) *Refusal {
+	m := s.member(i)
+	if m.Health != Up || s.policy.AllowDegraded || !unseats(op) {
+		return nil
+	}
+	isPeer := func(o *Member) bool {
+		return m.Role == Voter && o.Role == Voter ||
+			op == OpRestart && (m.Role == Voter || m.Role == DataOnly) && o.hasData() && o.Drain != Drained
+	}
+	var failing, fresh *Member
+	for j := range s.c.Members {
+		switch o := &s.c.Members[j]; {
+		case j == i || !isPeer(o):
+		case o.Health != Up:
+			failing = lower(failing, o)
+		case o.For < s.policy.StableFor && (fresh == nil || o.For < fresh.For || o.For == fresh.For && lower(fresh, o) == o):
+			fresh = o
+		}
+	}
+	switch {
+	case failing != nil:
+		return wait(ReasonMemberNotUp, doing(op, m)+" must wait, because "+failing.condition()+
+			". Bring it back, replace it, or set AllowDegraded.")
+	case fresh != nil:
+		return s.notStable(op, m, fresh)
+	case finishing:
+		return nil // two pending steps must not wait for each other
+	}
+	for _, p := range s.open {
+		if o := s.member(p.at); p.at != i && o.Health == Up && isPeer(o) && (p.Step.Op == OpRestart || p.Step.Op.removes()) {
+			return wait(ReasonStepPending, doing(op, m)+" must wait, because "+p.describe()+".")
+		}
+	}
+	return nil
+}
+
+func (s *state) notStable(op Op, m, fresh *Member) *Refusal {
+	r := wait(ReasonMemberNotStable, doing(op, m)+" must wait until "+fresh.label()+" has been up for "+brief(s.policy.StableFor)+".")
+	r.RetryAfter = s.policy.StableFor - fresh.For
+	return r
+}
+
+func (s *state) engineAgrees(op Op, i int) *Refusal {
+	if m := s.member(i); op == OpRestart && m.Health == Up && s.c.Busy != "" {
+		return wait(ReasonEngineBusy, doing(op, m)+" must wait: "+s.c.Busy+".")
+	}
+	if s.policy.Engine.Refuse == nil {
+		return nil
+	}
+	return s.policy.Engine.Refuse(s.c, op, i)
+}
+
+// leaderHandsOver is half of rule 6. Taking the leader away stalls writes for an election; a handover does not.
+func (s *state) leaderHandsOver(op Op, i int) *Refusal {
+	m := s.member(i)
+	if !m.leads() || !unseats(op) {
+		return nil
+	}
+	for j := range s.c.Members {
+		if j != i && s.handOver(&s.c.Members[j]) != "" {
+			return wait(ReasonLeaderMustHandOver, m.label()+" is the leader. Transfer the lead to another voter first.")
+		}
+	}
+	return nil
+}
+
+func unseats(op Op) bool { return op == OpRestart || op == OpExclude || op.removes() }

@@ -1,0 +1,136 @@
+package membership
+
+import "time"
+
+// A Cluster is one observation of a cluster and of the host that runs it. The order of its lists has no meaning.
+type Cluster struct {
+	Members []Member `json:"members"`
+
+	// Stale says that the list of members is not authoritative: it came from a cache, or from a member without
+	// quorum. Only steps that cost no quorum are taken on a stale list.
+	Stale bool `json:"stale,omitempty"`
+	// Busy, if set, is the engine's reason why no member that is up should be restarted now: shards that are
+	// recovering, a rebalance.
+	Busy string `json:"busy,omitempty"`
+	// Leftovers says that the engine still has voting exclusions or drain entries for members that are gone.
+	Leftovers bool `json:"leftovers,omitempty"`
+	// MaxLearners is etcd's --max-learners. Zero means 1, as in etcd.
+	MaxLearners int `json:"maxLearners,omitempty"`
+
+	// Pending and Tries are filled in by [Track].
+	Pending []Pending `json:"pending,omitempty"`
+	Tries   []Tries   `json:"tries,omitempty"`
+}
+
+// A Member is something that the engine lists, or that the host has, or both.
+//
+// Where an engine drops dead nodes from its list ([Engine.DropsDead]), list such a node under its last role and ID
+// until you have removed it. With the role [None] it would be taken for a removed member's remains, and deleted.
+type Member struct {
+	// Name is the slot that the member fills. It may be empty or repeated, as in the engines' own lists.
+	Name string `json:"name"`
+	// ID is its identity in the engine. Only a blank process has none.
+	ID     string `json:"id,omitempty"`
+	Role   Role   `json:"role"`
+	Health Health `json:"health"`
+	// For is how long it has had this health. For a learner that is down or lagging, it is the time since it last
+	// made progress. [Track] fills it in.
+	For    time.Duration `json:"for,omitempty"`
+	Leader bool          `json:"leader,omitempty"`
+
+	Pool string `json:"pool,omitempty"`
+	Zone string `json:"zone,omitempty"`
+	// Revision is the version of the configuration that it runs. Empty means not known, and is never outdated.
+	Revision string `json:"revision,omitempty"`
+	// Process and Disk are the host's identities for one process and one disk: its incarnations, such as the UIDs of
+	// a pod and of its volume. A step carries them, so that if it lands late it spares their successors.
+	Process string `json:"process,omitempty"`
+	Disk    string `json:"disk,omitempty"`
+	// Wiped says that the disk which it had under this ID is gone.
+	Wiped bool `json:"wiped,omitempty"`
+	// Ephemeral says that its disk does not outlive its process, so that a restart is a replacement.
+	Ephemeral bool `json:"ephemeral,omitempty"`
+	// Progress is a number that rises while a learner catches up, such as its applied index.
+	Progress uint64 `json:"progress,omitempty"`
+
+	// HoldsData marks a voter that has a share of the data, and must be drained. [DataOnly] implies it.
+	HoldsData bool  `json:"holdsData,omitempty"`
+	Drain     Drain `json:"drain,omitempty"`
+	// Vote and Excluded are for engines that pick their own voters. Excluded says that the engine has been asked to
+	// take this member's vote away; Vote says whether it has.
+	Vote     Vote `json:"vote,omitempty"`
+	Excluded bool `json:"excluded,omitempty"`
+	// Rank orders the candidates in engines whose elections do not depend on chance; the highest stands.
+	Rank uint64 `json:"rank,omitempty"`
+
+	// Detail is the engine's or host's explanation of a bad health or a stuck drain. Messages quote it.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Role is a member's part in the cluster.
+type Role string
+
+// The roles.
+const (
+	Voter    Role = "voter"   // may vote and lead: a Raft voter, a manager-eligible node, a proxy
+	Learner  Role = "learner" // a non-voter that follows the log
+	DataOnly Role = "data"    // holds a share of the data, and never leads
+	None     Role = "none"    // the host has it and the cluster does not: with an ID, remains; without, a blank process
+)
+
+// Health is what is known of one process. The zero value is Unknown.
+type Health string
+
+// The states of health. Only Up counts toward quorum, and Unknown never counts as failed.
+const (
+	Unknown Health = ""        // it could not be found out
+	Up      Health = "up"      // serves, and has caught up
+	Lagging Health = "lagging" // runs, and has not caught up
+	Down    Health = "down"    // a working cluster cannot reach it, or the host says that it failed or cannot be scheduled
+	Absent  Health = "absent"  // no process has been asked for
+)
+
+// String returns the health as the JSON form spells it.
+func (h Health) String() string {
+	if h == Unknown {
+		return "unknown"
+	}
+	return string(h)
+}
+
+// Drain is the state of the move of a member's data to the others.
+type Drain string
+
+// The states of a drain.
+const (
+	NotDraining Drain = ""
+	Draining    Drain = "draining"
+	Drained     Drain = "drained" // the engine confirms that nothing would be lost with this member
+	DrainStuck  Drain = "stuck"   // it cannot finish; Member.Detail says why
+)
+
+// Vote says whether an engine that picks its own voters has picked a member. The zero value means not reported, and
+// the engine's rule set works it out.
+type Vote string
+
+// The votes.
+const (
+	VoteCounted Vote = "counted"
+	VoteSpare   Vote = "spare"
+)
+
+func (m *Member) inCluster() bool { return m.Role != None }
+func (m *Member) remains() bool   { return m.Role == None && m.ID != "" }
+func (m *Member) leads() bool     { return m.Leader && m.Health == Up }
+func (m *Member) hasData() bool   { return m.Role == DataOnly || m.HoldsData && m.Role != None }
+
+// diskLost reports whether the member can never run again under its ID. A learner that has yet to be started has no
+// disk to lose.
+func (m *Member) diskLost() bool {
+	return m.Wiped || m.Ephemeral && m.Health == Absent && m.Role != Learner && m.Role != None
+}
+
+// needsDrain reports whether removing the member could lose data.
+func (m *Member) needsDrain() bool {
+	return m.hasData() && m.Drain != Drained && (m.Health == Up || !m.diskLost())
+}

@@ -1,0 +1,138 @@
+package membership
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	// longestWait keeps observations close enough together for Track to count the time between them.
+	longestWait = 30 * time.Second
+	usualWait   = 5 * time.Second
+)
+
+// urgency orders the obstacles to a goal, so that the verdict gives the one that explains the most.
+type urgency int
+
+const (
+	overriding urgency = iota // nothing else matters until it is cured
+	passing                   // something is under way, and its end may cure the rest
+	needsPerson
+	lingering // time may cure it, though nothing is under way
+	derived   // it follows from one of the above
+)
+
+func urgencyOf(verdict Verdict, reason Reason) urgency {
+	switch {
+	case reason == ReasonPaused || reason == ReasonNoQuorum || reason == ReasonQuorumLost || reason == ReasonStaleObservation:
+		return overriding
+	case verdict == Blocked:
+		return needsPerson
+	case reason == ReasonMemberNotUp || reason == ReasonWouldLoseQuorum || reason == ReasonEngineWouldRefuse:
+		return lingering
+	case reason == ReasonAwaitingReplacement || reason == ReasonNameInUse || reason == ReasonLeaderMustHandOver:
+		return derived
+	}
+	return passing
+}
+
+// An obstacle is the best explanation so far of why there is no step.
+type obstacle struct {
+	refusal *Refusal
+	urgency urgency
+	stage   uint8
+	at      int
+	soonest time.Duration // of all obstacles that time alone will cure
+}
+
+// wouldNote reports whether such an obstacle would replace the present one, so that a message need not be built for
+// each of ten thousand members.
+func (p *planner) wouldNote(i int, verdict Verdict, reason Reason) bool {
+	o, u := &p.obstacle, urgencyOf(verdict, reason)
+	return o.refusal == nil || u < o.urgency || u == o.urgency && p.stage == o.stage && i >= 0 && o.at >= 0 && p.lowestFirst(i, o.at) < 0
+}
+
+func (p *planner) note(i int, r *Refusal) {
+	p.lookAgainIn(r.RetryAfter)
+	if p.wouldNote(i, r.Verdict, r.Reason) {
+		p.obstacle = obstacle{refusal: r, urgency: urgencyOf(r.Verdict, r.Reason), stage: p.stage, at: i, soonest: p.obstacle.soonest}
+	}
+}
+
+func (p *planner) lookAgainIn(d time.Duration) {
+	if d > 0 && (p.obstacle.soonest == 0 || d < p.obstacle.soonest) {
+		p.obstacle.soonest = d
+	}
+}
+
+// explain gives the verdict when there is no step to take.
+func (p *planner) explain() {
+	p.stage++
+	switch {
+	case p.margin < 0:
+		p.note(-1, p.noQuorum())
+	case p.c.Stale:
+		p.note(-1, staleObservation())
+	case p.census.short > 0:
+		p.note(-1, wait(ReasonTooFewCandidates, fmt.Sprintf("the goal has %d candidates for %d voters. Add a machine.",
+			p.census.want-p.census.short, p.census.want)))
+	}
+	p.stage++
+	for i := range p.c.Members {
+		p.explainMember(i)
+	}
+	var stuck *openStep
+	for k := range p.open {
+		if p.open[k].Step.Op.final() && (stuck == nil || p.open[k].Age > stuck.Age) {
+			stuck = &p.open[k]
+		}
+	}
+	if p.obstacle.refusal == nil && stuck != nil {
+		p.note(-1, wait(ReasonStepPending, stuck.describe()+"."))
+	}
+	r := p.obstacle.refusal
+	if r == nil {
+		p.decision = Decision{Verdict: Done, Reason: ReasonGoalReached, Message: "the cluster matches the goal, and every member is up.", Margin: p.margin}
+		return
+	}
+	p.decision = Decision{Verdict: Blocked, Reason: r.Reason, Message: r.Message, Margin: p.margin}
+	if stuck != nil && !strings.Contains(r.Message, stuck.describe()) {
+		p.decision.Message += " Also, " + stuck.describe() + "."
+	}
+	if r.Verdict != Blocked {
+		p.decision.Verdict, p.decision.RetryAfter = Wait, usualWait
+		if p.obstacle.soonest > 0 {
+			p.decision.RetryAfter = min(p.obstacle.soonest, usualWait)
+		}
+	}
+}
+
+// explainMember notes what keeps one member from being as the goal wants it.
+func (p *planner) explainMember(i int) {
+	m, in := &p.c.Members[i], &p.intents[i]
+	switch {
+	case in.leaving != "" || in.fills && m.Role == None && !p.entering(m) || m.Role == Learner && m.Health == Up && p.role(i) == Voter:
+		if p.wouldNote(i, Wait, ReasonAwaitingReplacement) {
+			p.note(i, wait(ReasonAwaitingReplacement, m.label()+" waits for its turn."))
+		}
+	case !in.fills || m.Health == Up && m.inCluster():
+	case m.Role == None && p.timedOut(m):
+		p.note(i, blocked(ReasonJoinTimedOut, "a newcomer has not joined: "+m.condition()+". Find out why, or drop it from the goal."))
+	case m.Role == None || m.Role == Learner:
+		if p.lookAgainIn(p.policy.JoinTimeout - m.For); p.wouldNote(i, Wait, ReasonMemberJoining) {
+			p.note(i, p.joining(m))
+		}
+	case p.failed(m):
+		p.note(i, tooManyTries(m, p.triesOf(m.Name)))
+	case m.Role == Voter && m.Health == Down && p.policy.ReplaceAfter > 0:
+		if p.lookAgainIn(p.policy.ReplaceAfter - m.For); p.wouldNote(i, Wait, ReasonMemberNotUp) {
+			p.note(i, wait(ReasonMemberNotUp, m.condition()+". It is replaced after "+brief(p.policy.ReplaceAfter)+", unless it comes back."))
+		}
+	case !p.wouldNote(i, Wait, ReasonMemberNotUp):
+	case m.Role == Voter && m.Health == Down:
+		p.note(i, wait(ReasonMemberNotUp, m.condition()+". Bring it back, list its ID under Replace, or set ReplaceAfter."))
+	default:
+		p.note(i, wait(ReasonMemberNotUp, m.condition()+". Bring it back, or list its ID under Replace."))
+	}
+}

@@ -1,0 +1,178 @@
+package membership
+
+import (
+	"cmp"
+	"time"
+)
+
+// A Pending step has been sent, or is about to be, and has not been seen to land. A paused controller or a call that
+// timed out may land it at any moment.
+type Pending struct {
+	Step Step `json:"step"`
+	// Age is the time since it was first sent, and Idle since it was last.
+	Age  time.Duration `json:"age,omitempty"`
+	Idle time.Duration `json:"idle,omitempty"`
+	// Refused says that every attempt was definitely refused. It cannot land, and is kept only to pace the next.
+	Refused bool `json:"refused,omitempty"`
+	// Cause is the last attempt's error, if any.
+	Cause string `json:"cause,omitempty"`
+}
+
+func (p *Pending) describe() string {
+	text := "the step " + p.Step.String() + " has been pending for " + brief(p.Age)
+	if p.Refused {
+		text = "the step " + p.Step.String() + " was refused"
+	}
+	if p.Cause != "" {
+		text += " (" + p.Cause + ")"
+	}
+	return text
+}
+
+// rest returns how long to leave the step alone before sending it again. The pause lets other steps have their turn,
+// and grows with the step's age.
+func (p *Pending) rest() time.Duration {
+	sent := p.Age - p.Idle
+	if p.Refused {
+		return min(max(sent/16, 50*time.Millisecond), longestWait) - p.Idle
+	}
+	return min(max(sent/2, time.Second), longestWait) - p.Idle
+}
+
+func compareSteps(a, b *Step) int {
+	return cmp.Or(CompareNames(a.Member, b.Member), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Op, b.Op),
+		cmp.Compare(a.Process, b.Process), cmp.Compare(a.Disk, b.Disk))
+}
+
+// find returns the position of the member that a step means, or -1. Of several with its name, a delete means the one
+// outside the cluster, and any other step the one inside.
+func (c *Cluster) find(step *Step) int {
+	found := -1
+	for i := range c.Members {
+		m := &c.Members[i]
+		if step.ID != "" {
+			if m.ID == step.ID {
+				return i
+			}
+		} else if m.Name == step.Member {
+			if found < 0 {
+				found = i
+			} else if o := &c.Members[found]; cmp.Or(
+				first(m.inCluster() != (step.Op == OpDelete), o.inCluster() != (step.Op == OpDelete)), compareMembers(m, o)) < 0 {
+				found = i
+			}
+		}
+	}
+	return found
+}
+
+// outstanding reports whether a step has yet to land and still could, going by this observation, and where its
+// target is (-1 for none).
+func (c *Cluster) outstanding(step *Step) (at int, open bool) {
+	if step.Op == OpClear {
+		open = c.Leftovers
+		for i := range c.Members {
+			open = open || c.Members[i].Excluded
+		}
+		return -1, open
+	}
+	if at = c.find(step); at < 0 {
+		return -1, step.ID == "" && (step.Op == OpAdd || step.Op == OpStart)
+	}
+	switch m := &c.Members[at]; step.Op {
+	case OpAdd:
+		open = !m.inCluster()
+	case OpStart:
+		open = m.Health == Absent && !m.remains()
+	case OpPromote:
+		open = m.Role == Learner
+	case OpTransfer:
+		open = m.inCluster() && !m.Leader
+	case OpDrain:
+		open = m.inCluster() && m.Drain == NotDraining
+	case OpUndrain:
+		open = m.inCluster() && m.Drain != NotDraining
+	case OpExclude:
+		open = m.inCluster() && !m.Excluded
+	case OpRestart:
+		// A host that reports no incarnations shows a restart only by its revision.
+		open = !m.remains() && m.Health != Absent && m.Process == step.Process && (step.Process != "" || m.Revision != step.Revision)
+	case OpDelete:
+		open = m.Disk == step.Disk && (step.Disk != "" || m.Process == step.Process)
+	default:
+		open = m.inCluster()
+	}
+	return at, open
+}
+
+// finishes reports whether the step is one that is pending and cannot be called off. It may land anyway, so sending it
+// again adds no risk that the other pending steps did not carry already.
+func (s *state) finishes(op Op, i int) bool {
+	for _, p := range s.open {
+		if p.at == i && p.Step.Op == op {
+			return op.final()
+		}
+	}
+	return false
+}
+
+// maxRisky bounds the search over subsets of pending steps.
+const maxRisky = 8
+
+// survivesPending stands in for the compare-and-set that no engine has: whichever of the pending steps land, before
+// the new step or after it, the new step must not be what loses quorum.
+func (s *state) survivesPending(op Op, i int, role Role, outage bool) *Refusal {
+	if len(s.open) == 0 || !s.risky(op, i) {
+		return nil
+	}
+	var risky []openStep
+	for _, p := range s.open {
+		if s.risky(p.Step.Op, p.at) && (p.at != i || p.Step.Op != op) {
+			risky = append(risky, p)
+		}
+	}
+	if len(risky) > maxRisky || outage && len(risky) > 0 {
+		return wait(ReasonStepPending, doing(op, s.member(i))+" must wait, because "+risky[0].describe()+".")
+	}
+	step := []openStep{{&Pending{Step: Step{Op: op, Role: role}}, i}}
+	for subset := 1; subset < 1<<len(risky); subset++ {
+		var landed []openStep
+		for k, p := range risky {
+			if subset&(1<<k) != 0 {
+				landed = append(landed, p)
+			}
+		}
+		if min(s.lowestAfter(landed, step), s.lowestAfter(step, landed)) < min(0, s.lowestAfter(landed, nil)) {
+			return wait(ReasonStepPending, doing(op, s.member(i))+" could lose quorum, because "+landed[0].describe()+" and may land at any moment.")
+		}
+	}
+	return nil
+}
+
+// risky reports whether a step can change the margin.
+func (s *state) risky(op Op, i int) bool {
+	switch m := s.member(i); op {
+	case OpStart:
+		return false
+	case OpAdd:
+		return i >= 0 && !s.policy.Engine.has(Learner)
+	case OpRestart, OpDelete:
+		return m.inCluster() && m.Health == Up
+	default:
+		return true
+	}
+}
+
+// lowestAfter returns the lowest margin that the cluster passes through as the steps land one after another.
+func (s *state) lowestAfter(steps, more []openStep) int {
+	c, lowest := s.copy(), s.margin
+	for _, list := range [][]openStep{steps, more} {
+		for _, p := range list {
+			var margin int
+			s.land(&c, p.Step.Op, p.at, cmp.Or(p.Step.Role, Voter))
+			c, margin = s.react(c)
+			lowest = min(lowest, margin)
+		}
+	}
+	return lowest
+}

@@ -1,0 +1,57 @@
+package membership
+
+// A Reason is a stable CamelCase code for a decision or a refusal, usable as the reason of a Kubernetes condition.
+// Later releases may add reasons.
+type Reason string
+
+// Reasons to be done, or to act.
+const (
+	ReasonGoalReached         Reason = "GoalReached"
+	ReasonReplaceFailedMember Reason = "ReplaceFailedMember" // a voter has been down for ReplaceAfter
+	ReasonReplaceWipedMember  Reason = "ReplaceWipedMember"  // a member's disk is gone
+	ReasonReplaceMember       Reason = "ReplaceMember"       // the goal asks for it, or for a change that only a replacement can make
+	ReasonRemoveMember        Reason = "RemoveMember"        // the goal has no place for it
+	ReasonJoinTimedOut        Reason = "JoinTimedOut"        // a newcomer has made no progress for JoinTimeout
+	ReasonAddMember           Reason = "AddMember"
+	ReasonStartMember         Reason = "StartMember"
+	ReasonPromoteLearner      Reason = "PromoteLearner"
+	ReasonUpdateMember        Reason = "UpdateMember" // a member runs another revision
+	ReasonHandOver            Reason = "HandOver"     // the leader is next to go
+	ReasonDeleteRemains       Reason = "DeleteRemains"
+	ReasonUndoDeparture       Reason = "UndoDeparture" // a drain or an exclusion is no longer wanted
+	ReasonFinishPendingStep   Reason = "FinishPendingStep"
+)
+
+// Reasons to wait, or to be blocked.
+const (
+	ReasonNoQuorum            Reason = "NoQuorum"
+	ReasonQuorumLost          Reason = "QuorumLost" // too few disks are left for quorum ever to return
+	ReasonStaleObservation    Reason = "StaleObservation"
+	ReasonWouldLoseQuorum     Reason = "WouldLoseQuorum"
+	ReasonDowntimeRequired    Reason = "DowntimeRequired"
+	ReasonMemberNotUp         Reason = "MemberNotUp"
+	ReasonMemberNotStable     Reason = "MemberNotStable"
+	ReasonMemberJoining       Reason = "MemberJoining"
+	ReasonAwaitingReplacement Reason = "AwaitingReplacement"
+	ReasonTooFewCandidates    Reason = "TooFewCandidates"
+	ReasonBackingOff          Reason = "BackingOff"
+	ReasonTooManyTries        Reason = "TooManyTries"
+	ReasonHeld                Reason = "Held"
+	ReasonPaused              Reason = "Paused"
+	ReasonStepPending         Reason = "StepPending"
+	ReasonStepRefused         Reason = "StepRefused" // the engine or the host refused the step a moment ago
+	ReasonDraining            Reason = "Draining"
+	ReasonDrainStuck          Reason = "DrainStuck"
+	ReasonEngineBusy          Reason = "EngineBusy"
+	ReasonEngineWouldRefuse   Reason = "EngineWouldRefuse"
+	ReasonTooManyLearners     Reason = "TooManyLearners"
+	ReasonLastMember          Reason = "LastMember" // the last voter, or the last member that can hold the data
+	ReasonNameInUse           Reason = "NameInUse"
+)
+
+// Reasons that only [Check] gives, for steps that [Next] does not propose.
+const (
+	ReasonNotApplicable      Reason = "NotApplicable" // the member is gone, has been succeeded, or is not at that point
+	ReasonLeaderMustHandOver Reason = "LeaderMustHandOver"
+	ReasonDiskLost           Reason = "DiskLost"
+)

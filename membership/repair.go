@@ -1,0 +1,158 @@
+package membership
+
+import "cmp"
+
+// finishPending sends again the steps that cannot be called off, whatever the goal says now. Until they are seen to
+// land, every other step has to allow for them.
+func (p *planner) finishPending() bool {
+	p.stage++
+	attempts := 0
+	for _, o := range p.open {
+		op := o.Step.Op
+		if !op.final() {
+			continue
+		}
+		if p.intents[o.at].doomed && op != OpRestart && op != OpPromote {
+			op = p.departure(o.at)
+		}
+		if op == "" || p.held(op, o.at) || p.resting(op, o.at) {
+			continue
+		}
+		if p.attempt(op, o.at, ReasonFinishPendingStep) {
+			return true
+		}
+		if attempts++; attempts == mostAttempts {
+			break
+		}
+	}
+	return false
+}
+
+// departure returns the next op that takes member i out, or "" while its data is being moved.
+func (p *planner) departure(i int) Op {
+	m := &p.c.Members[i]
+	switch {
+	case !m.needsDrain():
+		return p.policy.Engine.Leave(*m)
+	case m.Drain == NotDraining:
+		return OpDrain
+	}
+	p.note(i, undrained(m))
+	return ""
+}
+
+// removeFailed is the start of rule 4: a leaving member that counts for nothing goes first. Each such voter raises the
+// majority without helping to reach it, and each such learner takes the place of one that could join.
+func (p *planner) removeFailed() bool {
+	if p.census.leaving == 0 {
+		return false
+	}
+	return p.try(func(i int) choice {
+		m, in := &p.c.Members[i], &p.intents[i]
+		if in.leaving == "" || m.Health == Up && m.Role != Learner || m.Health == Absent && m.needsDrain() {
+			return choice{}
+		}
+		return choice{op: p.departure(i), reason: in.leaving}
+	}, func(i, j int) int {
+		a, b := &p.c.Members[i], &p.c.Members[j]
+		return cmp.Or(first(a.Role == Voter, b.Role == Voter), first(a.Excluded, b.Excluded), first(a.diskLost(), b.diskLost()),
+			first(a.Health == Down || a.Health == Absent, b.Health == Down || b.Health == Absent), p.highestFirst(i, j))
+	})
+}
+
+// revive is rule 8: what costs no quorum never waits for quorum, nor for one another. A leaving member is revived only
+// if the cluster needs it in order to let it go: for its vote, or for its data.
+func (p *planner) revive() bool {
+	needed := p.margin < 0 || p.c.Stale || p.together
+	return p.try(func(i int) choice {
+		m, in := &p.c.Members[i], &p.intents[i]
+		switch {
+		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
+		case m.Role == None && !(in.fills && m.Health == Down && p.entering(m)):
+		case in.leaving != "" && !needed && !m.needsDrain():
+		case m.Health == Absent:
+			return choice{op: OpStart, reason: ReasonStartMember}
+		case p.outdated(i) && !(m.Ephemeral && m.inCluster()):
+			return choice{op: OpRestart, reason: ReasonUpdateMember}
+		}
+		return choice{}
+	}, func(i, j int) int {
+		a, b := &p.c.Members[i], &p.c.Members[j]
+		return cmp.Or(first(a.Role == Voter, b.Role == Voter), first(p.intents[i].leaving == "", p.intents[j].leaving == ""),
+			first(a.Health == Absent, b.Health == Absent), first(a.Health == Down, b.Health == Down), p.lowestFirst(i, j))
+	})
+}
+
+// undoDepartures is part of rule 7: a drain or an exclusion that is no longer wanted is undone.
+func (p *planner) undoDepartures() bool {
+	var draining, unwanted, wanted bool
+	for i := range p.observed {
+		m, stays := &p.c.Members[i], p.intents[i].leaving == ""
+		draining = draining || m.Drain != NotDraining
+		unwanted = unwanted || m.Excluded && stays
+		wanted = wanted || m.Excluded && !stays
+	}
+	// Clearing drops every exclusion, so mere leftovers wait for a departure that is under way.
+	if (unwanted || p.c.Leftovers && !wanted) && !p.held(OpClear, -1) && !p.resting(OpClear, -1) && p.attempt(OpClear, -1, ReasonUndoDeparture) {
+		return true
+	}
+	return draining && p.try(func(i int) choice {
+		if m := &p.c.Members[i]; m.Drain == NotDraining || !m.hasData() || p.intents[i].leaving != "" {
+			return choice{}
+		}
+		return choice{op: OpUndrain, reason: ReasonUndoDeparture}
+	}, p.lowestFirst)
+}
+
+// deleteRemains deletes what the host has and neither the cluster nor the goal wants: rules 7 and 10.
+func (p *planner) deleteRemains() bool {
+	var highest map[pool]int
+	return p.try(func(i int) choice {
+		m, in := &p.c.Members[i], &p.intents[i]
+		if m.inCluster() || i >= p.observed || in.slot >= 0 && !m.remains() && !m.Wiped || m.Name == "" {
+			return choice{}
+		}
+		if p.entering(m) && m.Health != Down && !m.Wiped && !p.timedOut(m) {
+			p.note(i, p.joining(m)) // it could be given a vote or a shard at any moment, so it leaves as a member
+			return choice{}
+		}
+		if p.goal.Ordered && in.slot < 0 {
+			if highest == nil {
+				highest = p.ends(func(j int) bool { return j < p.observed && p.intents[j].slot < 0 }, p.highestFirst)
+			}
+			if top := &p.c.Members[highest[p.pool(i)]]; top.Name != m.Name {
+				p.note(i, wait(ReasonAwaitingReplacement, "the host can drop "+m.Name+" only after "+top.Name+"."))
+				return choice{}
+			}
+		}
+		return choice{op: OpDelete, reason: ReasonDeleteRemains}
+	}, p.highestFirst)
+}
+
+// A pool is one StatefulSet: the names that differ only in their ordinal.
+type pool struct{ name, stem string }
+
+func (p *planner) pool(i int) pool {
+	key := pool{name: p.c.Members[i].Pool}
+	if k := p.intents[i].slot; k >= 0 {
+		key.name = p.goal.Members[k].Pool
+	}
+	if stem, digits := splitOrdinal(p.c.Members[i].Name); digits != "" {
+		key.stem = stem
+	}
+	return key
+}
+
+// ends returns, for each pool, the member that comes first among those that pass the filter.
+func (p *planner) ends(filter func(i int) bool, before func(i, j int) int) map[pool]int {
+	ends := map[pool]int{}
+	for i := range p.c.Members {
+		if !filter(i) || p.c.Members[i].Name == "" {
+			continue
+		}
+		if end, ok := ends[p.pool(i)]; !ok || before(i, end) < 0 {
+			ends[p.pool(i)] = i
+		}
+	}
+	return ends
+}

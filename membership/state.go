@@ -1,0 +1,190 @@
+package membership
+
+import (
+	"slices"
+
+	"github.com/quorate-go/quorate/quorum"
+)
+
+// A state is a validated cluster with its policy: what a guard needs. Its members are a private copy, on which steps
+// are tried out.
+type state struct {
+	c        Cluster
+	observed int // members from this position on stand in for names that the host does not have
+	policy   Policy
+	ids      index
+	margin   int
+	open     []openStep
+}
+
+// An openStep is a pending step that may still land, with the position of its target.
+type openStep struct {
+	*Pending
+	at int
+}
+
+// load validates the input and copies the members, with room for extra more.
+func (s *state) load(c *Cluster, extra int) error {
+	if err := c.validate(&s.policy.Engine, &s.ids); err != nil {
+		return err
+	}
+	s.c, s.observed = *c, len(c.Members)
+	s.c.Members = append(make([]Member, 0, len(c.Members)+extra), c.Members...)
+	s.margin = s.marginOf(s.c)
+	for i := range c.Pending {
+		if at, open := c.outstanding(&c.Pending[i].Step); open && !c.Pending[i].Refused {
+			s.open = append(s.open, openStep{&c.Pending[i], at})
+		}
+	}
+	if len(s.open) > 1 {
+		slices.SortFunc(s.open, func(a, b openStep) int { return compareSteps(&a.Step, &b.Step) })
+	}
+	return nil
+}
+
+// standIn adds a member for a name that the host does not have, and returns its position.
+func (s *state) standIn(name string) int {
+	s.c.Members = append(s.c.Members, Member{Name: name, Role: None, Health: Absent})
+	return len(s.c.Members) - 1
+}
+
+// member returns the target of a step; OpClear has none, and gets an empty one.
+func (s *state) member(i int) *Member {
+	if i < 0 {
+		return &Member{Role: None}
+	}
+	return &s.c.Members[i]
+}
+
+// states appends what package quorum needs to know of each member. Only Up counts.
+func states(buf []quorum.Member, members []Member) []quorum.Member {
+	buf = slices.Grow(buf, len(members))[:len(members)]
+	for i := range members {
+		if members[i].Health == Up {
+			buf[i].State = quorum.Up
+		}
+	}
+	return buf
+}
+
+func (s *state) marginOf(c Cluster) int {
+	var buf [8]quorum.Member
+	return s.policy.Engine.Quorum(c).Margin(states(buf[:0], c.Members))
+}
+
+// land does to c what the step does at once, before the engine reacts. A step whose target has moved on does nothing.
+func (s *state) land(c *Cluster, op Op, i int, role Role) {
+	if op == OpClear {
+		c.Leftovers = false
+		for j := range c.Members {
+			c.Members[j].Excluded = false
+		}
+		return
+	}
+	m := &c.Members[i]
+	switch op {
+	case OpAdd:
+		if m.Role = role; s.policy.Engine.has(Learner) {
+			m.Role = Learner
+		}
+	case OpStart, OpRestart, OpDelete:
+		m.Health = Lagging
+	case OpPromote:
+		if m.Role == Learner {
+			m.Role = Voter
+		}
+	case OpTransfer:
+		if m.Role == Voter && m.Health == Up {
+			for j := range c.Members {
+				c.Members[j].Leader = j == i
+			}
+		}
+	case OpDrain:
+		m.Drain = Draining
+	case OpUndrain:
+		m.Drain = NotDraining
+	case OpExclude:
+		m.Excluded = m.inCluster()
+	default:
+		c.Leftovers = c.Leftovers || m.Excluded || op == OpStop && m.Drain != NotDraining
+		m.Role, m.Health, m.Leader, m.Vote, m.Excluded, m.Drain = None, Down, false, "", false, NotDraining
+	}
+}
+
+// react lets the engine respond to a change. It returns where c ends up, and the lowest margin on the way.
+func (s *state) react(c Cluster) (Cluster, int) {
+	lowest := s.marginOf(c)
+	if s.policy.Engine.React != nil {
+		for _, next := range s.policy.Engine.React(c) {
+			if len(next.Members) == len(c.Members) {
+				c, lowest = next, min(lowest, s.marginOf(next))
+			}
+		}
+	}
+	return c, lowest
+}
+
+// marginAfter returns the lowest margin that a step passes through.
+func (s *state) marginAfter(op Op, i int, role Role) int {
+	c := s.c
+	if op == OpTransfer || op == OpClear {
+		c = s.copy()
+		s.land(&c, op, i, role)
+		_, lowest := s.react(c)
+		return lowest
+	}
+	before := c.Members[i]
+	s.land(&c, op, i, role)
+	_, lowest := s.react(c)
+	c.Members[i] = before
+	return lowest
+}
+
+func (s *state) copy() Cluster {
+	c := s.c
+	c.Members = slices.Clone(c.Members)
+	return c
+}
+
+// restartIsOutage reports whether c, a copy that it may change, is too small to restart member i even in perfect health.
+func (s *state) restartIsOutage(c Cluster, i int) bool {
+	for j := range c.Members {
+		if c.Members[j].inCluster() {
+			c.Members[j].Health = Up
+		}
+	}
+	if c.Members[i].Leader {
+		for j := range c.Members {
+			if j != i && s.handOver(&c.Members[j]) != "" {
+				s.land(&c, OpTransfer, j, "")
+				break
+			}
+		}
+	}
+	s.land(&c, OpRestart, i, "")
+	return s.marginOf(c) < 0
+}
+
+// handOver returns the op that makes heir the leader, or "" if there is none or it cannot lead.
+func (s *state) handOver(heir *Member) Op {
+	if s.policy.Engine.HandOver == nil || heir.Role != Voter || heir.Health != Up {
+		return ""
+	}
+	return s.policy.Engine.HandOver(*heir)
+}
+
+// Margin returns how many further failures the cluster survives. Below 0 it has no quorum.
+func Margin(c Cluster, p Policy) (int, error) {
+	s := state{policy: p}
+	err := s.start(&c, 0)
+	return s.margin, err
+}
+
+// start validates the policy, and loads the cluster.
+func (s *state) start(c *Cluster, extra int) error {
+	s.policy.fillDefaults()
+	if err := s.policy.validate(); err != nil {
+		return err
+	}
+	return s.load(c, extra)
+}

@@ -1,0 +1,96 @@
+package membership
+
+import "time"
+
+// Op is a kind of step.
+type Op string
+
+// The ops. Start, Restart, Stop and Delete are the host's to carry out, and the others the engine's.
+const (
+	OpAdd      Op = "add"      // add the member, as a learner if the engine has them
+	OpStart    Op = "start"    // ask for its process, and for a disk if it has none
+	OpPromote  Op = "promote"  // make a learner a voter
+	OpTransfer Op = "transfer" // make this member the leader
+	OpDrain    Op = "drain"    // move its data to the others
+	OpUndrain  Op = "undrain"  // call a drain off
+	OpExclude  Op = "exclude"  // ask the engine to take its vote away
+	OpClear    Op = "clear"    // drop every voting exclusion, and the drain entries of members that are gone; has no member
+	OpRemove   Op = "remove"   // remove it from the cluster
+	OpStop     Op = "stop"     // end its process for good and keep its disk: removal, where the engine has no call for it
+	OpDelete   Op = "delete"   // end its process and destroy its disk
+	OpRestart  Op = "restart"  // replace its process with one of the step's revision, on the same disk
+)
+
+// OnHost reports whether the host carries the op out, and not the engine.
+func (o Op) OnHost() bool { return o == OpStart || o == OpRestart || o == OpStop || o == OpDelete }
+
+// final reports whether the op cannot be undone. Once such a step may have been sent, it is never called off.
+func (o Op) final() bool { return o == OpPromote || o == OpDelete || o == OpRestart || o.removes() }
+
+func (o Op) removes() bool { return o == OpRemove || o == OpStop }
+
+func (o Op) valid() bool {
+	switch o {
+	case OpAdd, OpStart, OpPromote, OpTransfer, OpDrain, OpUndrain, OpExclude, OpClear, OpRemove, OpStop, OpDelete, OpRestart:
+		return true
+	}
+	return false
+}
+
+// A Step is one thing to do to one member.
+type Step struct {
+	Op     Op     `json:"op"`
+	Member string `json:"member"`
+
+	// ID, Process and Disk are the identities that the step was decided on. Whoever carries it out must spare any
+	// other that now has the name.
+	ID      string `json:"id,omitempty"`
+	Process string `json:"process,omitempty"`
+	Disk    string `json:"disk,omitempty"`
+
+	// For add, start and restart: what the member is to be.
+	Role      Role   `json:"role,omitempty"`
+	HoldsData bool   `json:"holdsData,omitempty"`
+	Pool      string `json:"pool,omitempty"`
+	Zone      string `json:"zone,omitempty"`
+	Revision  string `json:"revision,omitempty"`
+}
+
+// String returns the op and the member, as in "remove etcd-2".
+func (s Step) String() string {
+	if s.Member == "" && s.ID == "" {
+		return string(s.Op)
+	}
+	return string(s.Op) + " " + label(s.Member, s.ID)
+}
+
+// same reports whether two steps are the same op on the same target.
+func (s *Step) same(t *Step) bool {
+	return s.Op == t.Op && s.ID == t.ID && (s.ID != "" || s.Member == t.Member)
+}
+
+// Verdict is the kind of a decision.
+type Verdict string
+
+// The verdicts.
+const (
+	Done    Verdict = "done"    // the cluster is as the goal says, and every member is up
+	Act     Verdict = "act"     // take one step
+	Wait    Verdict = "wait"    // time may cure it
+	Blocked Verdict = "blocked" // a person or another goal must cure it
+)
+
+// A Decision is what to do now, and why.
+type Decision struct {
+	Verdict Verdict `json:"verdict"`
+	Reason  Reason  `json:"reason"`
+	// Message names the members and the way out. It is for people, and its wording may change.
+	Message string `json:"message"`
+	// Step is set if the verdict is Act.
+	Step Step `json:"step,omitzero"`
+	// Margin is the margin after Step, with a member that it starts or restarts counted as not up. Without a step
+	// it is the present margin.
+	Margin int `json:"margin"`
+	// RetryAfter says when to look again after a Wait. It is at most 30 seconds, so that [Track] keeps counting.
+	RetryAfter time.Duration `json:"retryAfter,omitempty"`
+}

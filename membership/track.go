@@ -1,0 +1,194 @@
+package membership
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// longestGap is the longest time between two observations that counts as observed.
+	longestGap = 2 * time.Minute
+	// provenAfter is how long a member must stay up for the failures under its name to be forgotten.
+	provenAfter = 10 * time.Minute
+	// undoableFor is how long a step that can be undone stays pending after it was last sent. If it lands later
+	// still, the planner undoes it like any other stray.
+	undoableFor = time.Minute
+	mostTries   = 256
+	longestText = 300
+)
+
+// Memory is what [Track] carries from one observation to the next. The zero value is a fresh start. It is a plain
+// value that marshals to JSON, to be stored anywhere; with several controllers, store it by compare-and-set.
+type Memory struct {
+	At      time.Time  `json:"at,omitzero"`
+	Members []Sighting `json:"members,omitempty"`
+	Pending []Pending  `json:"pending,omitempty"`
+	// Tries may be cleared to give names that have used theirs up a fresh start.
+	Tries []Tries `json:"tries,omitempty"`
+}
+
+// A Sighting is what [Memory] keeps of one member.
+type Sighting struct {
+	Name     string        `json:"name,omitempty"`
+	ID       string        `json:"id,omitempty"`
+	Role     Role          `json:"role,omitempty"`
+	Process  string        `json:"process,omitempty"`
+	Revision string        `json:"revision,omitempty"`
+	Health   Health        `json:"health,omitempty"`
+	For      time.Duration `json:"for,omitempty"`
+	Progress uint64        `json:"progress,omitempty"`
+}
+
+// Tries counts the members that have failed in a row under one name.
+type Tries struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+	// Idle is the time since the last of them was removed.
+	Idle time.Duration `json:"idle,omitempty"`
+}
+
+// Track folds an observation made at now into the memory. It returns the new memory, and the cluster with Member.For,
+// Pending and Tries filled in from it.
+//
+// Time during which nobody was observing does not count as time down: a gap of over two minutes adds nothing to the
+// clock of a member that is not up. A member that is up, in the same process, before and after a gap counts as having
+// been up throughout.
+//
+// A pending step is dropped once the observation shows it done, or void because its target is gone. If that happens
+// (see [Memory.Landed]), observe again before deciding: part of this observation may date from before the step landed.
+func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
+	next := Memory{At: now}
+	var elapsed time.Duration
+	if !m.At.IsZero() {
+		elapsed = now.Sub(m.At)
+	}
+	if elapsed < 0 {
+		// Another controller's clock is ahead. Going back with ours would count the same time twice.
+		if elapsed > -longestGap {
+			next.At = m.At
+		}
+		elapsed = 0
+	}
+	c.Members = slices.Clone(c.Members)
+	var seen []bool
+	next.Members, seen = sight(m.Members, c.Members, elapsed)
+	next.Pending = stillPending(m.Pending, &c, elapsed)
+	next.Tries = countTries(&m, &c, seen, elapsed)
+	if c.Stale {
+		// A stale list proves nothing about who has left, so the failures that the next good one shows still count.
+		for k := range m.Members {
+			if !seen[k] && m.Members[k].ID != "" && m.Members[k].Role != None && c.find(&Step{ID: m.Members[k].ID}) < 0 {
+				next.Members = append(next.Members, m.Members[k])
+			}
+		}
+	}
+	c.Pending, c.Tries = slices.Clone(next.Pending), slices.Clone(next.Tries)
+	return next, c
+}
+
+func sightingKey(name, id string) string {
+	if id == "" {
+		return "\x00" + name
+	}
+	return id
+}
+
+// sight sets each member's For. It also reports which of the old sightings are of members that the cluster still has.
+func sight(old []Sighting, members []Member, elapsed time.Duration) ([]Sighting, []bool) {
+	var keys index
+	keys.reserve(len(old))
+	for k := range old {
+		if key := sightingKey(old[k].Name, old[k].ID); keys.find(key) < 0 {
+			keys.add(key, k)
+		}
+	}
+	sightings, seen := make([]Sighting, len(members)), make([]bool, len(old))
+	for i := range members {
+		m := &members[i]
+		s := Sighting{Name: m.Name, ID: m.ID, Role: m.Role, Process: m.Process, Revision: m.Revision, Health: m.Health}
+		if m.Role == Learner && m.Health != Up {
+			s.Progress = m.Progress
+		}
+		if k := keys.find(sightingKey(m.Name, m.ID)); k >= 0 {
+			seen[k] = m.inCluster()
+			s.For = old[k].clock(&s, elapsed)
+			if m.Role == Learner && m.Health != Up {
+				s.Progress = max(s.Progress, old[k].Progress)
+			}
+		}
+		m.For, sightings[i] = s.For, s
+	}
+	slices.SortFunc(sightings, func(a, b Sighting) int {
+		if a.Name != b.Name {
+			return strings.Compare(a.Name, b.Name)
+		}
+		return strings.Compare(a.ID, b.ID)
+	})
+	return sightings, seen
+}
+
+// clock returns how long the member has been as it is now.
+func (s *Sighting) clock(now *Sighting, elapsed time.Duration) time.Duration {
+	if now.Health != Up && elapsed > longestGap {
+		elapsed = 0
+	}
+	stalled := func(s *Sighting) bool { return s.Role == Learner && (s.Health == Down || s.Health == Lagging) }
+	switch {
+	case stalled(s) && stalled(now):
+		// A learner in a crash loop changes its process and its health, and gets nowhere.
+		if now.Progress > s.Progress || now.Revision != s.Revision {
+			return 0
+		}
+	case now.Health != s.Health || now.Process != s.Process:
+		return 0
+	}
+	return add(s.For, elapsed)
+}
+
+// add sums two durations without going negative, whatever a stored memory says.
+func add(a, b time.Duration) time.Duration {
+	const longest = 100 * 365 * 24 * time.Hour
+	return min(min(max(a, 0), longest)+min(b, longest), longest)
+}
+
+func stillPending(old []Pending, c *Cluster, elapsed time.Duration) []Pending {
+	var pending []Pending
+	for _, p := range old {
+		p.Age, p.Idle = add(p.Age, elapsed), add(p.Idle, elapsed)
+		at, open := c.outstanding(&p.Step)
+		// The host's word on its own processes holds even while the engine's list is stale.
+		hostKnows := at >= 0 && (p.Step.Op == OpStart || p.Step.Op == OpRestart)
+		expired := (p.Refused || !p.Step.Op.final()) && p.Idle > undoableFor
+		if (open || c.Stale && !hostKnows) && !expired {
+			pending = append(pending, p)
+		}
+	}
+	return pending
+}
+
+// countTries counts a failure for each member that was not up when last seen, and is now out of the cluster.
+func countTries(m *Memory, c *Cluster, seen []bool, elapsed time.Duration) []Tries {
+	var tries []Tries
+	for _, t := range m.Tries {
+		if !slices.ContainsFunc(c.Members, func(o Member) bool {
+			return o.Name == t.Name && o.inCluster() && o.Health == Up && o.For >= provenAfter
+		}) {
+			t.Idle = add(t.Idle, elapsed)
+			tries = append(tries, t)
+		}
+	}
+	for k := range m.Members {
+		s := &m.Members[k]
+		if c.Stale || seen[k] || s.Role == None || s.Health == Up || s.Health == Unknown || s.Name == "" {
+			continue
+		}
+		failed := Tries{Name: s.Name, Count: 1}
+		if at := slices.IndexFunc(tries, func(t Tries) bool { return t.Name == s.Name }); at >= 0 {
+			failed.Count += tries[at].Count
+			tries = slices.Delete(tries, at, at+1)
+		}
+		tries = append(tries, failed)
+	}
+	return tries[max(len(tries)-mostTries, 0):]
+}

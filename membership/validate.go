@@ -1,0 +1,246 @@
+package membership
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxMembers is the most entries that any list in a cluster or a goal may have.
+const MaxMembers = 20_000
+
+const maxNameLength = 253
+
+// An InputError says what is wrong with malformed input.
+type InputError struct {
+	Field   string // as in the JSON form: "cluster.members[2].id"
+	Problem string
+}
+
+func (e *InputError) Error() string { return e.Field + ": " + e.Problem }
+
+func bad(field, problem string) error { return &InputError{Field: field, Problem: problem} }
+
+func badAt(list string, i int, field, problem string) error {
+	return bad(list+"["+strconv.Itoa(i)+"]"+field, problem)
+}
+
+// CheckName returns an [InputError] unless name is fit for a member: 1 to 253 bytes of printable UTF-8 without a
+// space, a comma or an equals sign, any of which would break an engine's list of founders.
+func CheckName(name string) error {
+	if problem := nameProblem(name); problem != "" {
+		return bad("name", problem)
+	}
+	return nil
+}
+
+func nameProblem(name string) string {
+	switch {
+	case name == "":
+		return "is empty"
+	case len(name) > maxNameLength:
+		return fmt.Sprintf("has %d bytes, and the limit is %d", len(name), maxNameLength)
+	}
+	for _, r := range name {
+		if r <= ' ' || r == ',' || r == '=' || r > '~' && (r == utf8.RuneError || !unicode.IsPrint(r)) {
+			return fmt.Sprintf("%q holds %q, which would break a list of members", name, r)
+		}
+	}
+	return ""
+}
+
+func tooLong(field string, n int) error {
+	if n > MaxMembers {
+		return bad(field, fmt.Sprintf("has %d entries, and the limit is %d", n, MaxMembers))
+	}
+	return nil
+}
+
+func negative(d time.Duration) string { return "is negative (" + d.String() + ")" }
+
+func roleProblem(r Role, e *Engine) string {
+	switch {
+	case r != Voter && r != Learner && r != DataOnly:
+		return fmt.Sprintf("%q is not a role", r)
+	case e != nil && !e.has(r):
+		return fmt.Sprintf("the engine %s has no role %q", e.Name, r)
+	}
+	return ""
+}
+
+// Validate returns an [InputError] if the policy is malformed.
+func (p Policy) Validate() error {
+	p.fillDefaults()
+	return p.validate()
+}
+
+func (p *Policy) validate() error {
+	switch e := &p.Engine; {
+	case e.Name == "" || e.Quorum == nil || e.Join == nil || e.Leave == nil:
+		return bad("policy.engine", "needs Name, Quorum, Join and Leave")
+	case p.StableFor < 0:
+		return bad("policy.stableFor", negative(p.StableFor))
+	case p.ReplaceAfter < 0:
+		return bad("policy.replaceAfter", negative(p.ReplaceAfter))
+	case p.JoinTimeout < 0:
+		return bad("policy.joinTimeout", negative(p.JoinTimeout))
+	case p.MaxRetries < 0:
+		return bad("policy.maxRetries", "is negative")
+	}
+	return nil
+}
+
+// Validate returns an [InputError] if the goal is malformed, or asks for a role that the engine does not have. The
+// zero Engine means [Etcd].
+func (g Goal) Validate(e Engine) error {
+	if e.isZero() {
+		e = Etcd()
+	}
+	var names index
+	return g.validate(&e, &names)
+}
+
+// validate also fills names with the position of each slot.
+func (g *Goal) validate(e *Engine, names *index) error {
+	switch {
+	case len(g.Members) == 0:
+		return bad("goal.members", "is empty")
+	case len(g.Members) > MaxMembers:
+		return tooLong("goal.members", len(g.Members))
+	case len(g.Replace) > MaxMembers:
+		return tooLong("goal.replace", len(g.Replace))
+	case len(g.Holds) > MaxMembers:
+		return tooLong("goal.holds", len(g.Holds))
+	case g.Voters < 0 || g.Voters > MaxMembers:
+		return bad("goal.voters", fmt.Sprintf("is %d, and must be from 0 to %d", g.Voters, MaxMembers))
+	case g.Generation < 0:
+		return bad("goal.generation", "is negative")
+	}
+	names.reserve(len(g.Members))
+	voters := 0
+	for i := range g.Members {
+		s := &g.Members[i]
+		if problem := nameProblem(s.Name); problem != "" {
+			return badAt("goal.members", i, ".name", problem)
+		}
+		if names.find(s.Name) >= 0 {
+			return badAt("goal.members", i, ".name", fmt.Sprintf("%q is given twice", s.Name))
+		}
+		names.add(s.Name, i)
+		if s.role() == Voter {
+			voters++
+		} else if problem := roleProblem(s.Role, e); problem != "" {
+			return badAt("goal.members", i, ".role", problem)
+		}
+		if s.HoldsData && !e.has(DataOnly) {
+			return badAt("goal.members", i, ".holdsData", "the engine "+e.Name+" has nothing to drain")
+		}
+	}
+	if voters == 0 {
+		return bad("goal.members", "has no voter")
+	}
+	for i, id := range g.Replace {
+		if id == "" {
+			return badAt("goal.replace", i, "", "is empty")
+		}
+	}
+	for i := range g.Holds {
+		for _, op := range g.Holds[i].Ops {
+			if !op.valid() {
+				return badAt("goal.holds", i, ".ops", fmt.Sprintf("%q is not an op", op))
+			}
+		}
+	}
+	return nil
+}
+
+// validate also fills ids with the position of each member that has an ID.
+func (c *Cluster) validate(e *Engine, ids *index) error {
+	switch {
+	case len(c.Members) > MaxMembers:
+		return tooLong("cluster.members", len(c.Members))
+	case c.MaxLearners < 0:
+		return bad("cluster.maxLearners", "is negative")
+	}
+	ids.reserve(len(c.Members))
+	var blanks map[string]bool
+	leader := -1
+	for i := range c.Members {
+		m := &c.Members[i]
+		if field, problem := m.problem(e); problem != "" {
+			return badAt("cluster.members", i, field, problem)
+		}
+		if m.Leader && leader >= 0 {
+			return badAt("cluster.members", i, ".leader", c.Members[leader].label()+" is the leader too")
+		} else if m.Leader {
+			leader = i
+		}
+		switch {
+		case m.ID == "" && blanks[m.Name]:
+			return badAt("cluster.members", i, ".name", fmt.Sprintf("%q is given twice without an ID", m.Name))
+		case m.ID == "":
+			if blanks == nil {
+				blanks = map[string]bool{}
+			}
+			blanks[m.Name] = true
+		case ids.find(m.ID) >= 0:
+			return badAt("cluster.members", i, ".id", fmt.Sprintf("%q is given twice", m.ID))
+		default:
+			ids.add(m.ID, i)
+		}
+	}
+	return c.validateHistory()
+}
+
+func (m *Member) problem(e *Engine) (field, problem string) {
+	if m.Name != "" || m.ID == "" {
+		if problem := nameProblem(m.Name); problem != "" {
+			return ".name", problem
+		}
+	}
+	if m.Role != None && m.Role != Voter {
+		if problem := roleProblem(m.Role, e); problem != "" {
+			return ".role", problem
+		}
+	}
+	switch {
+	case m.ID == "" && m.Role != None:
+		return ".id", "is empty, which only the role none allows"
+	case m.Health != Up && m.Health != Down && m.Health != Lagging && m.Health != Absent && m.Health != Unknown:
+		return ".health", fmt.Sprintf("%q is not up, lagging, down, absent or unknown", string(m.Health))
+	case m.For < 0:
+		return ".for", negative(m.For)
+	case m.Leader && m.Role != Voter:
+		return ".leader", "only a voter can lead"
+	case m.Drain != NotDraining && m.Drain != Draining && m.Drain != Drained && m.Drain != DrainStuck:
+		return ".drain", fmt.Sprintf("%q is not draining, drained or stuck", m.Drain)
+	case m.Vote != "" && m.Vote != VoteCounted && m.Vote != VoteSpare:
+		return ".vote", fmt.Sprintf("%q is not counted or spare", m.Vote)
+	}
+	return "", ""
+}
+
+func (c *Cluster) validateHistory() error {
+	switch {
+	case len(c.Pending) > MaxMembers:
+		return tooLong("cluster.pending", len(c.Pending))
+	case len(c.Tries) > MaxMembers:
+		return tooLong("cluster.tries", len(c.Tries))
+	}
+	for i := range c.Pending {
+		switch p := &c.Pending[i]; {
+		case !p.Step.Op.valid():
+			return badAt("cluster.pending", i, ".step.op", fmt.Sprintf("%q is not an op", p.Step.Op))
+		case p.Age < 0 || p.Idle < 0:
+			return badAt("cluster.pending", i, "", "has a negative duration")
+		}
+	}
+	for i, t := range c.Tries {
+		if t.Count < 0 || t.Idle < 0 {
+			return badAt("cluster.tries", i, "", "has a negative number")
+		}
+	}
+	return nil
+}

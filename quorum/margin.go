@@ -1,0 +1,144 @@
+package quorum
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// State is what is known of a member.
+type State string
+
+// The states. Any other value counts as Unknown.
+const (
+	Unknown State = "" // it could not be found out: does not count toward quorum, and is not a failure
+	Up      State = "up"
+	Down    State = "down"
+)
+
+// A Member is what a [Rule] needs to know of one member. A position beyond the end of a slice counts as Unknown.
+type Member struct {
+	State State
+	Zone  string // members without a zone are taken to share one
+}
+
+// Outcome says whether a rule holds.
+type Outcome string
+
+// The outcomes.
+const (
+	Uncertain Outcome = "uncertain" // it depends on members whose state is unknown
+	Held      Outcome = "held"
+	Lost      Outcome = "lost" // it fails even if every unknown member is up
+)
+
+// Margin returns how many further failures, chosen as badly as can be, the rule survives. Below 0 it does not hold;
+// for a majority, -n means that n more members must come up.
+func (r Rule) Margin(members []Member) int {
+	if r.rest != nil {
+		return r.margin(func(i int) bool { return i < len(members) && members[i].State == Up })
+	}
+	up := 0
+	for b := r.low; b != 0; b &= b - 1 {
+		if i := bits.TrailingZeros64(b); i < len(members) && members[i].State == Up {
+			up++
+		}
+	}
+	return up - max(r.need, 1)
+}
+
+// BestMargin returns the margin if every member whose state is unknown were up.
+func (r Rule) BestMargin(members []Member) int {
+	return r.margin(func(i int) bool { return i >= len(members) || members[i].State != Down })
+}
+
+// Outcome says whether the rule holds, is lost, or hangs on the members whose state is unknown.
+func (r Rule) Outcome(members []Member) Outcome {
+	switch {
+	case r.Margin(members) >= 0:
+		return Held
+	case r.BestMargin(members) < 0:
+		return Lost
+	}
+	return Uncertain
+}
+
+func (r Rule) margin(up func(int) bool) int {
+	switch {
+	case r.rest == nil || r.rest.parts == nil:
+		return r.count(up) - max(r.need, 1)
+	case r.rest.either:
+		return r.marginOfAny(up)
+	}
+	lowest := math.MaxInt
+	for _, part := range r.rest.parts {
+		lowest = min(lowest, part.margin(up))
+	}
+	return lowest
+}
+
+func (r Rule) count(up func(int) bool) int {
+	n := 0
+	for b := r.low; b != 0; b &= b - 1 {
+		if up(bits.TrailingZeros64(b)) {
+			n++
+		}
+	}
+	if r.rest != nil {
+		for _, i := range r.rest.high {
+			if up(i) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// exactLimit bounds the search for the margin of overlapping alternatives, which is a hitting-set problem.
+const exactLimit = 16
+
+// marginOfAny counts the failures that it takes to break every part. They add up unless one failure can hurt two.
+func (r Rule) marginOfAny(up func(int) bool) int {
+	best, failures := math.MinInt, 0
+	for _, part := range r.rest.parts {
+		m := part.margin(up)
+		best = max(best, m)
+		failures += max(m+1, 0)
+	}
+	shared := r.rest.overlap
+	if best < 0 || len(shared) > exactLimit {
+		return best
+	}
+	if shared == nil {
+		return failures - 1
+	}
+	var alive uint
+	for k, i := range shared {
+		if up(i) {
+			alive |= 1 << k
+		}
+	}
+	failures = bits.OnesCount(alive)
+	for failed := alive; failed != 0; failed = (failed - 1) & alive {
+		if n := bits.OnesCount(failed); n < failures && !r.holds(shared, alive&^failed) {
+			failures = n
+		}
+	}
+	return failures - 1
+}
+
+// holds reports whether the rule holds when bit k of alive says that positions[k] is up.
+func (r Rule) holds(positions []int, alive uint) bool {
+	if r.rest == nil || r.rest.parts == nil {
+		return r.need <= r.count(func(i int) bool {
+			k, _ := slices.BinarySearch(positions, i)
+			return alive&(1<<k) != 0
+		})
+	}
+	for _, part := range r.rest.parts {
+		if part.holds(positions, alive) == r.rest.either {
+			return r.rest.either
+		}
+	}
+	return !r.rest.either
+}
