@@ -57,7 +57,8 @@ func benchmarkPair(b *testing.B, store statemachine.Store, bare func(ctx context
 				b.Fatal(err)
 			}
 		}
-		for range 20 {
+		// Enough to fill SQLite's log, which syncs more slowly while it grows.
+		for range 1100 {
 			step()
 		}
 		return step

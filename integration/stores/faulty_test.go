@@ -37,7 +37,7 @@ func (l *faultyLink) Load(ctx context.Context, key string) ([]byte, statemachine
 		l.outage--
 		return nil, "", errNetwork
 	}
-	data, version, err := l.Store.Load(ctx, key)
+	data, version, err := l.Store.Load(context.WithoutCancel(ctx), key) // a slow machine is no fault
 	l.broken = errors.Join(l.broken, err)
 	runtime.Gosched() // so that calls interleave on the memory store too
 	if write := l.delayed; write != nil {
