@@ -1,0 +1,109 @@
+package bootstrap
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Admit is the start gate. It says how the process of that name may start on that disk: Found, Join or Resume, with its
+// settings; or that it must Wait; or Refuse. The disk needs its Stamp, and should have its Contents.
+//
+// Store Decision.Record first, also after a Refuse: it is how a controller learns that a disk was wiped. The error,
+// if any, is a [*membership.InputError].
+func Admit(r Record, name string, disk Disk) (Decision, error) {
+	if err := cmp.Or(r.Validate(), checkName("name", name), disk.validate()); err != nil {
+		return Decision{}, err
+	}
+	if disk.Stamp == "" {
+		return Decision{}, &membership.InputError{Field: "disk.stamp", Problem: "is empty"}
+	}
+	at := r.seat(name)
+	switch {
+	case r.Phase == Recovering:
+		return wait(ReasonRecovering, "recovery "+r.incident()+" is under way, and nothing starts until it is finished."), nil
+	case r.Phase == Abandoned && (at >= 0 || disk.Contents == Empty):
+		return wait(ReasonAbandoning, "the founder list has been abandoned, and there is no new one yet."), nil
+	case r.Phase == Unclaimed && disk.Contents == Empty:
+		return wait(ReasonNotClaimed, "the disk of "+name+" is empty, and no cluster has been claimed yet."), nil
+	case r.Phase == Unclaimed || r.Phase == Abandoned:
+		return r.start(Resume, name), nil
+	case at >= 0 && r.Seats[at].Fenced:
+		return fenced(name), nil
+	case at >= 0 && (r.Seats[at].Removed || r.Seats[at].Leaving):
+		return wait(ReasonMemberRemoved, name+" has been removed, and its disk must be deleted before the name is used again."), nil
+	case disk.ClusterID != "" && r.ClusterID != "" && disk.ClusterID != r.ClusterID:
+		return refuse(ReasonForeignDisk, "the disk of "+name+" belongs to cluster "+disk.ClusterID+", not to "+r.ClusterID+". Give it another."), nil
+	case at < 0:
+		return r.admitSeatless(name, &disk), nil
+	}
+	seat := r.Seats[at]
+	decision := r.admitSeated(&seat, &disk)
+	if seat != r.Seats[at] {
+		decision.Record = r.withSeat(at, seat)
+	}
+	return decision, nil
+}
+
+func fenced(name string) Decision {
+	return refuse(ReasonFenced, "a recovery has fenced the disk of "+name+". With others like it, it could form a second cluster. Delete it.")
+}
+
+func (r *Record) admitSeatless(name string, disk *Disk) Decision {
+	switch {
+	case disk.Contents == Empty || r.Phase == Claimed:
+		return wait(ReasonNoSeat, name+" has not been added to the cluster yet.")
+	case r.Recoveries > 0:
+		return fenced(name)
+	}
+	// It may be a member that no controller has seen yet, and quorum may need it. If it is not, the engine turns it away.
+	return r.start(Resume, name)
+}
+
+// admitSeated is rule 3: a seat's settings work on one disk, and only until a member has run on it. It updates the seat.
+func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
+	name, fresh := seat.Name, seat.Stamp == "" && !seat.Used
+	switch {
+	case seat.Stamp != "" && seat.Stamp != disk.Stamp, seat.Used && disk.Contents == Empty:
+		seat.Lost = true
+		return refuse(membership.ReasonDiskLost, name+" has lost the disk that it ran on, and must not start on another. It has to be replaced.")
+	case fresh && disk.Contents == Unknown:
+		return wait(ReasonDisksUnknown, name+" is to start afresh, and its disk is not known to be empty.")
+	case fresh && disk.Contents == Data && (seat.ID == "" || disk.MemberID != seat.ID):
+		seat.Occupied, seat.Lost = r.Phase == Claimed, r.Phase != Claimed
+		return refuse(ReasonForeignDisk, name+" is to start afresh, and its disk holds another member's data.")
+	case r.Phase == Claimed && slices.ContainsFunc(r.Seats, func(s Seat) bool { return s.Occupied }):
+		return wait(ReasonAbandoning, "data has turned up on a founder's disk, so the founding goes no further.")
+	}
+	seat.Stamp, seat.Lost, seat.Used = disk.Stamp, false, seat.Used || disk.Contents == Data
+	switch {
+	case r.Phase == Claimed && disk.Contents != Unknown && slices.Contains(r.Founders, name):
+		// Some engines write to their disk before they form, and need the list again after a restart.
+		return r.start(Found, name)
+	case disk.Contents == Empty:
+		return r.start(Join, name)
+	}
+	return r.start(Resume, name)
+}
+
+func (r *Record) start(action Action, name string) Decision {
+	d := Decision{Action: action, Settings: Settings{Action: action, Name: name, ClusterID: r.ClusterID}}
+	switch action {
+	case Found:
+		d.Reason, d.Message, d.Settings.Token = ReasonFounding, name+" founds the cluster.", r.Token
+	case Join:
+		d.Reason, d.Message = ReasonJoining, name+" joins the cluster."
+	default:
+		d.Reason, d.Message = ReasonResuming, name+" resumes from its disk."
+	}
+	if r.Phase == Claimed {
+		d.Settings.Founders = slices.Clone(r.Founders)
+	}
+	for _, s := range r.Seats {
+		if !s.Removed && r.Phase != Abandoned {
+			d.Settings.Peers = append(d.Settings.Peers, Peer{Name: s.Name, ID: s.ID, Address: s.Address})
+		}
+	}
+	return d
+}

@@ -1,0 +1,113 @@
+package bootstrap
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Phase is how far a cluster has come.
+type Phase string
+
+// The phases.
+const (
+	Unclaimed  Phase = ""           // there is no record
+	Claimed    Phase = "claimed"    // the founders and the token are fixed
+	Abandoned  Phase = "abandoned"  // the claim cannot form, and its disks are to be deleted
+	Formed     Phase = "formed"     // a cluster exists; none may be founded again
+	Recovering Phase = "recovering" // a person is at work, and nothing may start
+)
+
+// A Record is the durable memory of one cluster's identity. The zero Record means that there is none.
+type Record struct {
+	Phase Phase `json:"phase,omitempty"`
+	// Token is fresh for every claim, so that no two foundings can come out with the same identity.
+	Token    string   `json:"token,omitempty"`
+	Founders []string `json:"founders,omitempty"`
+	// ClusterID is the engine's identity for the cluster. After an adoption it is empty until a member tells it.
+	ClusterID string `json:"clusterID,omitempty"`
+	Seats     []Seat `json:"seats,omitempty"`
+	// Recoveries counts the recoveries that have been finished.
+	Recoveries int `json:"recoveries,omitempty"`
+}
+
+// A Seat is one member's right to run, on one disk.
+type Seat struct {
+	Name string `json:"name,omitempty"`
+	// ID and Address are the engine's, once it lists the member.
+	ID        string          `json:"id,omitempty"`
+	Address   string          `json:"address,omitempty"`
+	Role      membership.Role `json:"role,omitempty"`
+	HoldsData bool            `json:"holdsData,omitempty"`
+
+	// Stamp is that of the disk to which [Admit] has bound the seat.
+	Stamp string `json:"stamp,omitempty"`
+	// Used says that the member has run, so that an empty disk means a wiped one.
+	Used bool `json:"used,omitempty"`
+	// Lost says that Admit has found another disk than the seat's under its name.
+	Lost bool `json:"lost,omitempty"`
+	// Occupied says that Admit has found data on the disk of a founder that was never started.
+	Occupied bool `json:"occupied,omitempty"`
+	// Leaving keeps the member from starting while it is being removed, where a start would bring it back in.
+	Leaving bool `json:"leaving,omitempty"`
+	// Removed says that the member is out of the cluster, and its disk has yet to be deleted. Fenced says that a
+	// recovery put it out, so that what it says is ignored.
+	Removed bool `json:"removed,omitempty"`
+	Fenced  bool `json:"fenced,omitempty"`
+	// Disk and Process are the host's incarnations of what is to be deleted, for a seat that is removed or abandoned.
+	Disk    string `json:"disk,omitempty"`
+	Process string `json:"process,omitempty"`
+}
+
+// DiskLost reports whether the evidence shows that the disk which the seat's member ran on is gone.
+func (s Seat) DiskLost(e Evidence) bool {
+	if s.Stamp != "" && e.Disk.Stamp != "" && s.Stamp != e.Disk.Stamp {
+		return true
+	}
+	return s.Lost || s.Used && e.Disk.Contents == Empty
+}
+
+// Lingers reports whether the evidence is still of the disk that a removed or abandoned seat left behind.
+func (s Seat) Lingers(e Evidence) bool {
+	switch {
+	case s.Disk != "":
+		return e.Disk.ID == s.Disk
+	case s.Process != "" && e.Process == s.Process:
+		return true
+	}
+	return e.Disk.Contents != Empty
+}
+
+// Validate returns a [*membership.InputError] if the record is one that this package could not have made.
+func (r Record) Validate() error {
+	switch r.Phase {
+	case Unclaimed, Abandoned, Formed, Recovering:
+	case Claimed:
+		if r.Token == "" || len(r.Founders) == 0 {
+			return &membership.InputError{Field: "record", Problem: "is claimed, and lacks its token or its founders"}
+		}
+	default:
+		return &membership.InputError{Field: "record.phase", Problem: fmt.Sprintf("%q is not a phase", r.Phase)}
+	}
+	return nil
+}
+
+// seat returns the position of the seat with that name, or -1. A removed one comes first: its disk is in the way.
+func (r *Record) seat(name string) int {
+	found := -1
+	for i := range r.Seats {
+		if r.Seats[i].Name == name && (found < 0 || r.Seats[i].Removed) {
+			found = i
+		}
+	}
+	return found
+}
+
+// withSeat returns a copy of the record with one seat replaced.
+func (r *Record) withSeat(i int, s Seat) *Record {
+	next := *r
+	next.Seats = slices.Clone(r.Seats)
+	next.Seats[i] = s
+	return &next
+}

@@ -1,0 +1,80 @@
+package quorate
+
+import (
+	"context"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// A Driver talks to the cluster itself. The packages under driver have one for each engine.
+type Driver interface {
+	// Engine returns the engine's rule set. It may depend on the versions that Observe last saw.
+	Engine() membership.Engine
+
+	// Observe asks the live cluster, never a cache. Members that do not answer are no error. If none answers it
+	// returns the cause, together with whatever it did learn.
+	Observe(ctx context.Context, q Query) (View, error)
+
+	// Apply carries out a step that is not the host's, on the cluster that the view shows. It may be called again with
+	// the same step. Wrap an error in [Refused] only if the step has not taken effect and never will.
+	Apply(ctx context.Context, step membership.Step, v View) error
+}
+
+// A Query tells a [Driver] where to look.
+type Query struct {
+	// ClusterID is the cluster to report on. It is empty until one is on record.
+	ClusterID string
+	// Known has every name in the goal, on the host or on record, with the ID that it was last seen to have.
+	Known []bootstrap.Peer
+	// Ask has those of the names under which the engine may be running.
+	Ask []string
+}
+
+// A View is what a [Driver] saw.
+type View struct {
+	// Authoritative says that Nodes is the list that a cluster with quorum had at some moment during the call.
+	Authoritative bool
+	ClusterID     string
+	Nodes         []Node
+	// Identities has, for each name that told it, the cluster that it says it is in, even if that is another.
+	Identities map[string]string
+
+	// Busy, Leftovers and MaxLearners are as in [membership.Cluster].
+	Busy        string
+	Leftovers   bool
+	MaxLearners int
+}
+
+// A Node is one member as its engine sees it.
+type Node struct {
+	// Member needs an ID, a Role and a Health, and the Name if the driver can tell it. What the host knows, and For,
+	// are filled in later. A member that does not answer is Down in an authoritative view, and Unknown in any other.
+	Member membership.Member
+	// Address is where other members reach it. It is kept on record, and given to newcomers.
+	Address string
+	// Endpoint is where the driver reaches it, for the driver's own use in Apply.
+	Endpoint string
+	// Started says that the member has run at some time.
+	Started bool
+	// Dropped marks a member that the engine has dropped as dead, and that is reported only because it still has a
+	// vote or is in Query.Known. Its Role may then be empty.
+	Dropped bool
+}
+
+// A RefusedError is the error of an apply that definitely did not take effect. Any other error leaves the outcome
+// unknown.
+type RefusedError struct {
+	Err error
+}
+
+func (e *RefusedError) Error() string { return "refused: " + e.Err.Error() }
+func (e *RefusedError) Unwrap() error { return e.Err }
+
+// Refused wraps err in a [RefusedError]. It returns nil for nil.
+func Refused(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &RefusedError{Err: err}
+}

@@ -1,0 +1,53 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/quorate-go/quorate/bootstrap"
+)
+
+// Ask reports what the member at a client URL says of its cluster, with or without quorum. It is an Ask for
+// quorate.Discover; the addresses in the report are client URLs.
+func (d *Driver) Ask(ctx context.Context, endpoint string) (bootstrap.Report, error) {
+	client, err := d.clients.get(ctx, endpoint)
+	if err != nil {
+		return bootstrap.Report{}, err
+	}
+	var p probe
+	if p.setStatus(client.Status(ctx, endpoint)); p.err != nil {
+		return bootstrap.Report{}, p.err
+	}
+	report := bootstrap.Report{
+		From:      bootstrap.Peer{ID: hex(p.status.Header.MemberId), Address: endpoint},
+		ClusterID: p.clusterID, Term: p.status.RaftTerm, Version: p.status.RaftAppliedIndex,
+	}
+	if p.status.Leader != 0 {
+		report.Leader.ID = hex(p.status.Leader)
+	}
+	if p.status.IsLearner {
+		return bootstrap.Report{}, errLearner
+	}
+	list, err := client.MemberList(ctx, clientv3.WithSerializable())
+	if err != nil {
+		return bootstrap.Report{}, err
+	}
+	for _, m := range list.Members {
+		peer := bootstrap.Peer{Name: m.Name, ID: hex(m.ID)}
+		if len(m.ClientURLs) > 0 {
+			peer.Address = m.ClientURLs[0]
+		}
+		if peer.ID == report.From.ID {
+			report.From = peer
+		}
+		if peer.ID == report.Leader.ID {
+			report.Leader = peer
+		}
+		report.Members = append(report.Members, peer)
+	}
+	return report, nil
+}
+
+var errLearner = errors.New("it is a learner, through which nobody can join")

@@ -1,0 +1,56 @@
+package quorate
+
+import (
+	"context"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// A Host runs the cluster's processes and keeps their disks: pods, machines, or anything else.
+type Host interface {
+	// Observe lists every name that has a process or a disk. It must read the live state, never a cache, and return an
+	// error in place of a partial list: a name that is missing has no disk.
+	Observe(ctx context.Context) ([]Instance, error)
+
+	// Apply asks for a start, restart, stop or delete, and need not wait for it to take effect. It may be called
+	// again with the same step, or late. So a start must leave an existing process alone, a restart or a stop must
+	// spare any process but Step.Process, and a delete any disk but Step.Disk. A delete ends the process first.
+	//
+	// Every process must pass a [Gate] each time it starts. Wrap an error in [Refused] only if nothing was done.
+	Apply(ctx context.Context, step membership.Step) error
+}
+
+// An Instance is what a [Host] has under one name.
+type Instance struct {
+	Name string
+	Pool string
+	Zone string
+	// Revision is that of the process. Leave it empty if there is none.
+	Revision string
+
+	// Process identifies one process, or one pod, and changes when another takes its place. It is empty if none has
+	// been asked for.
+	Process string
+	State   ProcessState
+	// Detail explains a State of Failed.
+	Detail string
+
+	// Disk should have an ID that changes when the disk is replaced. Its Contents are Empty if there is no volume, and
+	// Unknown unless you have looked.
+	Disk bootstrap.Disk
+	// Ephemeral says that the disk does not outlive the process.
+	Ephemeral bool
+}
+
+// ProcessState is what a host knows of a process that has been asked for.
+type ProcessState string
+
+// The states of a process.
+const (
+	Running  ProcessState = ""         // the engine runs in it, or may
+	Starting ProcessState = "starting" // the engine does not run yet: it is being scheduled, or waits at the gate
+	Failed   ProcessState = "failed"   // it has died, cannot be scheduled, or is being shut down
+)
+
+func (i *Instance) running() bool { return i.Process != "" && i.State == Running }

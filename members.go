@@ -1,0 +1,114 @@
+package quorate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// members joins what the record, the engine and the host say into the cluster that the planner sees.
+func (rd *round) members() membership.Cluster {
+	rec, view := &rd.next.Bootstrap, &rd.view
+	c := membership.Cluster{Stale: !view.Authoritative || rec.Phase != bootstrap.Formed || rd.verdict.Action == bootstrap.Refuse}
+	if !c.Stale {
+		c.Busy, c.Leftovers, c.MaxLearners = view.Busy, view.Leftovers, view.MaxLearners
+	}
+	c.Members = make([]membership.Member, 0, len(rec.Seats)+1)
+	for i := range rec.Seats {
+		s := &rec.Seats[i]
+		switch {
+		case s.Removed || rec.Phase == bootstrap.Abandoned:
+			if inst := rd.instances[s.Name]; inst != nil {
+				c.Members = append(c.Members, outsider(inst, memberID(s)))
+			}
+		case rec.Phase != bootstrap.Claimed || !slices.Contains(rec.Founders, s.Name) || slices.Contains(rd.verdict.Start, s.Name) || rd.verdict.Start == nil:
+			c.Members = append(c.Members, rd.seated(s))
+		}
+	}
+	for _, name := range rd.names {
+		inst := rd.instances[name]
+		if inst == nil || slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.Name == name }) {
+			continue
+		}
+		c.Members = append(c.Members, rd.seatless(inst))
+	}
+	return c
+}
+
+// seated returns the member that has a seat.
+func (rd *round) seated(s *bootstrap.Seat) membership.Member {
+	rec := &rd.next.Bootstrap
+	var m membership.Member
+	node := rd.node(s.ID)
+	switch {
+	case node != nil:
+		m = node.Member
+	case rd.view.Authoritative && rec.Phase == bootstrap.Formed:
+		m.Health, m.Vote = membership.Down, membership.VoteSpare
+	}
+	m.Name, m.ID, m.Role, m.HoldsData = s.Name, memberID(s), cmp.Or(s.Role, membership.Voter), s.HoldsData
+	m.Leader = m.Leader && m.Role == membership.Voter
+	inst := rd.instances[s.Name]
+	if at := slices.IndexFunc(rec.Seats, func(o bootstrap.Seat) bool { return o.Removed && o.Name == s.Name }); at >= 0 && inst != nil {
+		m.Health = membership.Absent // the process and the disk of that name are still its predecessor's
+		return m
+	}
+	newcomer := s.ID == "" && (!s.Used || s.Stamp != "" && rd.engine.JoinsByItself())
+	if newcomer && rec.Phase == bootstrap.Formed && rd.view.Authoritative {
+		m = membership.Member{Name: s.Name, Role: membership.None, Health: membership.Lagging}
+		if inst != nil && inst.running() && !rd.engine.JoinsByItself() {
+			m.Health = membership.Up // it waits to be added, and only then can the engine say more
+		}
+	}
+	answers := node != nil && (m.Health == membership.Up || m.Health == membership.Lagging)
+	m.Wiped = m.Wiped || s.Lost || s.Name != "" && (inst != nil || !answers) && s.DiskLost(rd.about(s.Name))
+	if inst != nil {
+		describe(&m, inst)
+	} else if !answers && s.Name != "" {
+		m.Health = membership.Absent
+	}
+	return m
+}
+
+// seatless returns what the host has and the record knows nothing of.
+func (rd *round) seatless(inst *Instance) membership.Member {
+	switch {
+	case slices.Contains(rd.verdict.Start, inst.Name):
+		// There is no record, and only by starting can it show what its disk holds.
+		m := membership.Member{Name: inst.Name, ID: unknownID(inst.Name), Role: membership.Voter}
+		describe(&m, inst)
+		return m
+	case inst.Disk.Contents != bootstrap.Data:
+		// The gate keeps the engine from running, so in effect no process has been asked for.
+		m := outsider(inst, "")
+		m.Health = membership.Absent
+		return m
+	}
+	m := outsider(inst, unknownID(inst.Name))
+	if rd.engine.DropsDead && rd.next.Bootstrap.Recoveries == 0 && rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly) {
+		m.Role, m.Vote = membership.DataOnly, membership.VoteSpare // it may be a dead node with the only copy of something
+	}
+	return m
+}
+
+func outsider(inst *Instance, id string) membership.Member {
+	m := membership.Member{Name: inst.Name, ID: id, Role: membership.None, Health: membership.Down}
+	describe(&m, inst)
+	return m
+}
+
+// describe adds what the host knows. Where it says that there is no working process, that outweighs any answer.
+func describe(m *membership.Member, inst *Instance) {
+	m.Pool, m.Zone, m.Revision = inst.Pool, inst.Zone, inst.Revision
+	m.Process, m.Disk, m.Ephemeral = inst.Process, inst.Disk.ID, inst.Ephemeral
+	switch {
+	case inst.Process == "":
+		m.Health = membership.Absent
+	case inst.State == Failed:
+		m.Health, m.Detail = membership.Down, cmp.Or(inst.Detail, m.Detail)
+	case inst.State != Running && m.Health == membership.Up:
+		m.Health = membership.Unknown
+	}
+}

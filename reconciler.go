@@ -1,0 +1,241 @@
+package quorate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+	"github.com/quorate-go/quorate/statemachine"
+)
+
+// Config is what a [Reconciler] is made from. Host, Driver, Store, Key and Owner are required.
+type Config struct {
+	Host   Host
+	Driver Driver
+
+	// Store keeps the record, under Key. It must not live in the cluster that the Reconciler manages.
+	Store statemachine.Store
+	Key   string
+	// Owner is whose record it is: the UID of your resource. One that is deleted and created again is another owner.
+	Owner string
+
+	// Policy says how cautious to be. Its Engine is the driver's, unless you set it.
+	Policy membership.Policy
+	// Vouched lists disks, by their Disk.ID, that a person has sworn are empty though the host cannot tell.
+	Vouched []string
+	// Timeout bounds each observation, and each step from the moment before it is stored. Zero means 30 seconds.
+	Timeout time.Duration
+
+	// Logger gets each step at Info, and each verdict when it changes. Nil means no logging.
+	Logger *slog.Logger
+	// OnResult, if set, is called with the result of each Step that has one. It is the place for metrics and events.
+	OnResult func(Result)
+
+	// Now and NewToken replace the clock and the source of random founding tokens, for tests.
+	Now      func() time.Time
+	NewToken func() string
+}
+
+// A Reconciler brings one cluster to a goal, one step at a time. It keeps nothing in memory that matters, starts no
+// goroutine, and is cheap to make. Any number may run at once, in one process or several, on the same record.
+type Reconciler struct {
+	config Config
+	ledger ledger
+	last   atomic.Pointer[snapshot]
+	logged atomic.Pointer[membership.Reason]
+}
+
+// New returns a Reconciler, or an error that names what is wrong with the config.
+func New(c Config) (*Reconciler, error) {
+	l := ledger{store: c.Store, key: c.Key, owner: c.Owner}
+	switch {
+	case c.Host == nil:
+		return nil, errors.New("quorate: Host is nil")
+	case c.Driver == nil:
+		return nil, errors.New("quorate: Driver is nil")
+	case c.Timeout < 0:
+		return nil, errors.New("quorate: Timeout is negative")
+	}
+	if err := errors.Join(l.validate(), c.Policy.Validate()); err != nil {
+		return nil, err
+	}
+	if c.Timeout == 0 {
+		c.Timeout = 30 * time.Second
+	}
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.NewToken == nil {
+		c.NewToken = rand.Text
+	}
+	c.Vouched = slices.Clone(c.Vouched)
+	return &Reconciler{config: c, ledger: l}, nil
+}
+
+// The reasons that a Reconciler adds to those of packages membership and bootstrap.
+const (
+	ReasonEngineUnreachable membership.Reason = "EngineUnreachable"
+	ReasonHostUnreachable   membership.Reason = "HostUnreachable"
+	ReasonObserveAgain      membership.Reason = "ObserveAgain" // the record or a process changed during the observation
+)
+
+// Outcome is how an apply ended.
+type Outcome string
+
+// The outcomes. The zero value means that there was no step.
+const (
+	OutcomeApplied Outcome = "applied"
+	OutcomeRefused Outcome = "refused" // it did not take effect, and never will
+	OutcomeUnknown Outcome = "unknown" // it may take effect at any moment
+)
+
+// A Result is what one Step saw, decided and did.
+type Result struct {
+	// Decision has the verdict, with its reason and message. Its RetryAfter is always positive here, whatever the
+	// verdict, so it can be a controller-runtime RequeueAfter as it stands.
+	Decision membership.Decision
+	// Cluster is the observation that the decision was made on.
+	Cluster membership.Cluster
+
+	Phase     bootstrap.Phase
+	ClusterID string
+	// Ready says that the cluster is on record as formed, and has quorum. Let no client in before it first is.
+	Ready bool
+
+	Outcome Outcome
+	// Cause is the error of the apply, or the one that kept the engine or the host from being observed.
+	Cause error
+}
+
+// ErrStaleGoal is wrapped by the error for a goal whose generation is lower than one already seen.
+var ErrStaleGoal = errors.New("the goal is older than one already seen")
+
+// Step reads the record, observes, decides, and takes at most one step, which it stores before it applies it.
+//
+// Trouble with the engine or the host is a Result. An error means that nothing was done: the goal is malformed
+// ([membership.InputError]) or old ([ErrStaleGoal]), or the record is another's ([ErrOtherOwner]), is unreadable, or
+// could not be reached.
+func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, error) {
+	snap, err := r.open(ctx, &goal)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := r.step(ctx, &goal, snap)
+	if err != nil {
+		return Result{}, err
+	}
+	r.log(ctx, &result)
+	if r.config.OnResult != nil {
+		r.config.OnResult(result)
+	}
+	return result, nil
+}
+
+// open checks the goal, and reads the record.
+func (r *Reconciler) open(ctx context.Context, goal *membership.Goal) (*snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := goal.Validate(r.policy().Engine); err != nil {
+		return nil, err
+	}
+	if len(goal.Members) > MaxMembers {
+		return nil, &membership.InputError{Field: "goal.members",
+			Problem: fmt.Sprintf("has %d entries, and a Reconciler's record has room for %d", len(goal.Members), MaxMembers)}
+	}
+	snap, err := r.ledger.load(ctx, r.last.Load())
+	if err != nil {
+		return nil, err
+	}
+	r.last.Store(snap)
+	if goal.Generation < snap.Generation {
+		return nil, fmt.Errorf("%w: generation %d, after %d", ErrStaleGoal, goal.Generation, snap.Generation)
+	}
+	return snap, nil
+}
+
+// MaxMembers is the most members that a Reconciler's goal may have. Each takes about 400 bytes of the record, whose
+// size the Store limits.
+const MaxMembers = 1000
+
+func (r *Reconciler) policy() membership.Policy {
+	p := r.config.Policy
+	if p.Engine.Name == "" {
+		p.Engine = r.config.Driver.Engine()
+	}
+	return p
+}
+
+// Run calls Step until the verdict is Done or Blocked, and returns that result. If the context ends or Step fails, it
+// returns the last result with the error; it is safe to call again.
+func (r *Reconciler) Run(ctx context.Context, goal membership.Goal) (Result, error) {
+	var last Result
+	for {
+		result, err := r.Step(ctx, goal)
+		if err != nil {
+			return last, err
+		}
+		if last = result; last.Decision.Verdict == membership.Done || last.Decision.Verdict == membership.Blocked {
+			return last, nil
+		}
+		if err := sleep(ctx, last.Decision.RetryAfter); err != nil {
+			return last, fmt.Errorf("%w; the last verdict was %s: %s", err, last.Decision.Reason, last.Decision.Message)
+		}
+	}
+}
+
+// Forget deletes the record, if it is this owner's. Call it when the owner is deleted. Any disks that are left will be
+// adopted by the next owner; if none are, it founds a new cluster.
+func (r *Reconciler) Forget(ctx context.Context) error {
+	for attempt := 1; ; attempt++ {
+		snap, err := r.ledger.load(ctx, nil)
+		if err != nil || snap.version == "" {
+			return err
+		}
+		err = r.config.Store.Delete(ctx, r.config.Key, snap.version)
+		if !errors.Is(err, statemachine.ErrConflict) || attempt == mostConflicts {
+			return err
+		}
+	}
+}
+
+func (r *Reconciler) log(ctx context.Context, result *Result) {
+	if r.config.Logger == nil {
+		return
+	}
+	d := result.Decision
+	level := slog.LevelInfo
+	switch before := r.logged.Swap(&d.Reason); {
+	case d.Verdict != membership.Act && before != nil && *before == d.Reason:
+		level = slog.LevelDebug
+	case d.Verdict == membership.Blocked || result.Outcome == OutcomeUnknown:
+		level = slog.LevelWarn
+	}
+	attrs := []slog.Attr{slog.String("key", r.config.Key), slog.String("verdict", string(d.Verdict)),
+		slog.String("reason", string(d.Reason)), slog.Int("margin", d.Margin)}
+	if d.Verdict == membership.Act {
+		attrs = append(attrs, slog.String("step", d.Step.String()), slog.String("outcome", string(result.Outcome)))
+	}
+	if result.Cause != nil {
+		attrs = append(attrs, slog.String("cause", result.Cause.Error()))
+	}
+	r.config.Logger.LogAttrs(ctx, level, d.Message, attrs...)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		return nil
+	}
+}

@@ -1,0 +1,197 @@
+package quorate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// The record's seats are the last list of members that could be trusted. They tell the gate who may start, and stand in
+// for the engine's list while there is none.
+
+// syncSeats brings the seats up to date with the observation.
+func (rd *round) syncSeats(goal *membership.Goal) {
+	rec := &rd.next.Bootstrap
+	rec.Seats = slices.Clone(rec.Seats)
+	if rd.verdict.Action == bootstrap.Adopt {
+		rd.guessRoles(goal)
+	}
+	switch {
+	case rec.Phase == bootstrap.Claimed:
+		rd.seatEarlyJoiners(goal)
+	case rec.Phase != bootstrap.Formed:
+	case rd.view.Authoritative:
+		rd.enrol()
+		rd.retire()
+	case rec.Recoveries == 0 && rec.Token == "" && !slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.ID != "" }):
+		rd.enrol() // after an adoption, even a stale list says more than the disks do
+	}
+}
+
+// guessRoles gives adopted disks the roles that the goal has for their names, until the engine says better. One that
+// the goal does not name may hold data, if the engine has such members.
+func (rd *round) guessRoles(goal *membership.Goal) {
+	for i := range rd.next.Bootstrap.Seats {
+		s := &rd.next.Bootstrap.Seats[i]
+		if k := slices.IndexFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == s.Name }); k >= 0 {
+			s.Role, s.HoldsData = cmp.Or(goal.Members[k].Role, membership.Voter), goal.Members[k].HoldsData
+		} else {
+			s.HoldsData = rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly)
+		}
+	}
+}
+
+// seatEarlyJoiners lets the other members start beside the founders, where an engine is founded by a few and forms only
+// when others have registered with them.
+func (rd *round) seatEarlyJoiners(goal *membership.Goal) {
+	if rd.engine.MaxFounders == 0 || !rd.engine.JoinsByItself() {
+		return
+	}
+	for _, slot := range goal.Members {
+		if role := cmp.Or(slot.Role, membership.Voter); role != membership.Voter || goal.Voters == 0 {
+			rd.openSeat(&membership.Step{Op: membership.OpStart, Member: slot.Name, Role: role, HoldsData: slot.HoldsData})
+		}
+	}
+}
+
+// openSeat gives a seat to a newcomer that is started before the engine lists it.
+func (rd *round) openSeat(step *membership.Step) {
+	rec := &rd.next.Bootstrap
+	if step.Op == membership.OpStart && step.ID == "" && !slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.Name == step.Member }) {
+		rec.Seats = append(slices.Clip(rec.Seats), bootstrap.Seat{Name: step.Member, Role: step.Role, HoldsData: step.HoldsData})
+	}
+}
+
+// enrol gives every member that the engine lists a seat.
+func (rd *round) enrol() {
+	rec := &rd.next.Bootstrap
+	for i := range rd.view.Nodes {
+		node := &rd.view.Nodes[i]
+		m := &node.Member
+		at := slices.IndexFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.ID == m.ID })
+		if at < 0 {
+			at = rd.seatFor(node)
+		}
+		s := &rec.Seats[at]
+		if s.Removed && node.Dropped && m.Vote != membership.VoteCounted {
+			continue
+		}
+		s.ID, s.Address, s.Used = m.ID, cmp.Or(node.Address, s.Address), s.Used || node.Started
+		s.Removed, s.Disk, s.Process = false, "", ""
+		if m.Role != "" && (!node.Dropped || s.Role == "") {
+			s.Role, s.HoldsData = m.Role, m.HoldsData
+		}
+		if s.Name == "" && !s.Lost && membership.CheckName(m.Name) == nil && rd.liveSeat(m.Name) < 0 {
+			s.Name = m.Name
+		}
+	}
+}
+
+// seatFor finds or makes the seat of a member whose ID is new, and returns its position.
+func (rd *round) seatFor(node *Node) int {
+	rec := &rd.next.Bootstrap
+	if at := rd.liveSeat(node.Member.Name); at >= 0 {
+		s := &rec.Seats[at]
+		old := rd.node(s.ID)
+		switch {
+		case s.ID == "" || old == nil && !s.Used && rd.engine.DropsDead:
+			return at
+		case old == nil && !rd.engine.DropsDead:
+			// Removed and added again between two observations. The old disk is retired; the newcomer is seated beside it.
+			rd.remove(s)
+			if node.Started {
+				s.Name = ""
+			}
+		case node.Member.Health == membership.Up && (old == nil || old.Member.Health != membership.Up):
+			s.Name, s.Lost = "", true // the process of that name now answers under another ID
+		}
+	}
+	rec.Seats = append(rec.Seats, bootstrap.Seat{})
+	return len(rec.Seats) - 1
+}
+
+func (rd *round) liveSeat(name string) int {
+	return slices.IndexFunc(rd.next.Bootstrap.Seats, func(s bootstrap.Seat) bool { return name != "" && s.Name == name && !s.Removed })
+}
+
+// node returns the engine's entry with that ID, or nil.
+func (o *observation) node(id string) *Node {
+	for i := range o.view.Nodes {
+		if id != "" && o.view.Nodes[i].Member.ID == id {
+			return &o.view.Nodes[i]
+		}
+	}
+	return nil
+}
+
+// retire marks the seats of members that an authoritative list shows removed, and drops those whose disks are gone.
+func (rd *round) retire() {
+	rec := &rd.next.Bootstrap
+	for i := range rec.Seats {
+		if s := &rec.Seats[i]; !s.Removed && rd.isOut(s) {
+			rd.remove(s)
+		}
+	}
+	rec.Seats = slices.DeleteFunc(rec.Seats, func(s bootstrap.Seat) bool {
+		inst := rd.instances[s.Name]
+		if s.Removed {
+			return inst == nil || !s.Lingers(rd.about(s.Name))
+		}
+		// A newcomer's seat lapses with its process, but not before its start has had time to land.
+		return s.ID == "" && !s.Used && inst == nil && !rd.next.Memory.MayLand(membership.Step{Op: membership.OpStart, Member: s.Name})
+	})
+}
+
+func (rd *round) remove(s *bootstrap.Seat) {
+	e := rd.about(s.Name)
+	s.Removed, s.Leaving, s.Disk, s.Process = true, false, e.Disk.ID, e.Process
+}
+
+// isOut reports whether a seat's member has left the cluster.
+func (rd *round) isOut(s *bootstrap.Seat) bool {
+	node := rd.node(s.ID)
+	switch {
+	case node != nil && (!node.Dropped || node.Member.Vote == membership.VoteCounted):
+		return false
+	case s.ID == "" && !s.Used:
+		return s.DiskLost(rd.about(s.Name))
+	case s.ID == "" && s.Stamp != "" && rd.engine.JoinsByItself():
+		return s.DiskLost(rd.about(s.Name)) // it has written to its disk, and is still on its way in
+	case !rd.engine.DropsDead:
+		return true
+	}
+	// The engine drops a node that is merely dead, so only our own step, seen to have landed, is a removal.
+	inst := rd.instances[s.Name]
+	return slices.ContainsFunc(rd.next.Memory.Pending, func(p membership.Pending) bool {
+		stopped := p.Step.Op == membership.OpStop && (inst == nil || !inst.running() || inst.Process != p.Step.Process)
+		return p.Step.ID == memberID(s) && !p.Refused && (stopped || p.Step.Op == membership.OpRemove)
+	})
+}
+
+// markLeaving closes the gate to members whose removal is pending, where a start would bring them back in.
+func (rd *round) markLeaving() {
+	if !rd.engine.DropsDead {
+		return
+	}
+	rec := &rd.next.Bootstrap
+	rec.Seats = slices.Clone(rec.Seats)
+	for i := range rec.Seats {
+		s := &rec.Seats[i]
+		s.Leaving = !s.Removed && slices.ContainsFunc(rd.next.Memory.Pending, func(p membership.Pending) bool {
+			removal := p.Step.ID == memberID(s) && (p.Step.Op == membership.OpStop || p.Step.Op == membership.OpRemove)
+			return !p.Refused && (removal || p.Step.Op == membership.OpDelete && p.Step.ID == "" && p.Step.Member == s.Name)
+		})
+	}
+}
+
+// memberID returns the seat's ID, or a stand-in for one that the engine has yet to tell.
+func memberID(s *bootstrap.Seat) string {
+	if s.ID == "" {
+		return unknownID(s.Name)
+	}
+	return s.ID
+}
+
+func unknownID(name string) string { return "unknown:" + name }
