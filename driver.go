@@ -68,7 +68,7 @@ type RefusedError struct {
 	Err error
 }
 
-func (e *RefusedError) Error() string { return "refused: " + e.Err.Error() }
+func (e *RefusedError) Error() string { return e.Err.Error() }
 func (e *RefusedError) Unwrap() error { return e.Err }
 
 // Refused wraps err in a [RefusedError]. It returns nil for nil.

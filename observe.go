@@ -88,10 +88,10 @@ func (o *observation) query(rec *bootstrap.Record) Query {
 	for i, name := range o.names {
 		inst, seat := o.instances[name], seats[i]
 		switch {
-		case seat != nil && seat.Fenced:
+		case seat != nil && seat.Removed:
 		case inst != nil && inst.running(),
 			// A member may be alive where the host cannot see it, and nothing must be founded or replaced beside it.
-			inst == nil && (rec.Phase == bootstrap.Unclaimed || seat != nil && seat.Used && !seat.Removed):
+			inst == nil && (rec.Phase == bootstrap.Unclaimed || seat != nil && seat.Used):
 			q.Ask = append(q.Ask, name)
 		}
 	}

@@ -41,7 +41,7 @@ func urgencyOf(verdict Verdict, reason Reason) urgency {
 type obstacle struct {
 	refusal *Refusal
 	urgency urgency
-	stage   uint8
+	turn    int
 	at      int
 	soonest time.Duration // of all obstacles that time alone will cure
 }
@@ -50,13 +50,13 @@ type obstacle struct {
 // each of ten thousand members.
 func (p *planner) wouldNote(i int, verdict Verdict, reason Reason) bool {
 	o, u := &p.obstacle, urgencyOf(verdict, reason)
-	return o.refusal == nil || u < o.urgency || u == o.urgency && p.stage == o.stage && i >= 0 && o.at >= 0 && p.lowestFirst(i, o.at) < 0
+	return o.refusal == nil || u < o.urgency || u == o.urgency && p.turn == o.turn && i >= 0 && o.at >= 0 && p.lowestFirst(i, o.at) < 0
 }
 
 func (p *planner) note(i int, r *Refusal) {
 	p.lookAgainIn(r.RetryAfter)
 	if p.wouldNote(i, r.Verdict, r.Reason) {
-		p.obstacle = obstacle{refusal: r, urgency: urgencyOf(r.Verdict, r.Reason), stage: p.stage, at: i, soonest: p.obstacle.soonest}
+		p.obstacle = obstacle{refusal: r, urgency: urgencyOf(r.Verdict, r.Reason), turn: p.turn, at: i, soonest: p.obstacle.soonest}
 	}
 }
 
@@ -68,7 +68,7 @@ func (p *planner) lookAgainIn(d time.Duration) {
 
 // explain gives the verdict when there is no step to take.
 func (p *planner) explain() {
-	p.stage++
+	p.turn++
 	switch {
 	case p.margin < 0:
 		p.note(-1, p.noQuorum())
@@ -78,7 +78,7 @@ func (p *planner) explain() {
 		p.note(-1, wait(ReasonTooFewCandidates, fmt.Sprintf("the goal has %d candidates for %d voters. Add a machine.",
 			p.census.want-p.census.short, p.census.want)))
 	}
-	p.stage++
+	p.turn++
 	for i := range p.c.Members {
 		p.explainMember(i)
 	}

@@ -267,7 +267,8 @@ func (p *planner) candidate(k int) candidate {
 		return c
 	}
 	m := &p.c.Members[at.holder]
-	c.zone, c.leader = p.zone(at.holder), m.leads()
+	// An outdated leader will hand over anyway. Were it preferred, each handover could change the choice, and call for another.
+	c.zone, c.leader = p.zone(at.holder), m.leads() && !p.outdated(at.holder)
 	switch {
 	case p.intents[at.holder].leaving != "":
 		c.standing = spoilt

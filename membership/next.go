@@ -31,6 +31,7 @@ type planner struct {
 	together bool
 
 	stage    uint8
+	turn     int // rises with each stage and attempt; of equal obstacles, that of the earliest turn is given
 	obstacle obstacle
 	decision Decision
 	at       int // the member that the decision's step is for
@@ -75,7 +76,7 @@ func (p *planner) triesOf(name string) Tries { return p.tries[name] }
 
 // decide is rule 2: repair, growth, shrinking, restarts. A stage that has to wait notes why, and lets the next try.
 func (p *planner) decide() {
-	acted := p.finishPending() ||
+	acted := p.together && p.revive() || p.finishPending() ||
 		p.removeFailed() || p.revive() || p.undoDepartures() ||
 		p.promote() || p.deleteRemains() || p.admit() ||
 		p.shrink() ||
@@ -100,6 +101,7 @@ func (p *planner) try(propose func(i int) choice, before func(i, j int) int) boo
 	p.stage++
 	group := 0
 	for attempt := range mostAttempts {
+		p.turn++
 		best, found := -1, false
 		var chosen choice
 		for i := range p.intents {
@@ -135,6 +137,7 @@ func (p *planner) highestFirst(i, j int) int { return p.lowestFirst(j, i) }
 
 // attempt decides on a step if it passes the guard, or on the handover that must come before it.
 func (p *planner) attempt(op Op, i int, reason Reason) bool {
+	p.turn++
 	margin, refusal := p.check(op, i, p.role(i))
 	if refusal != nil && p.member(i).leads() && unseats(op) && p.policy.Engine.HandOver != nil {
 		if heir := p.heir(i); heir >= 0 {
@@ -196,6 +199,9 @@ func (p *planner) step(op Op, i int) Step {
 		return step
 	}
 	step.Role, step.HoldsData, step.Pool, step.Zone = p.role(i), m.HoldsData, m.Pool, p.zone(i)
+	if step.Role == None {
+		step.Role = "" // a blank process that the goal no longer names
+	}
 	if step.Revision = p.revision(i); step.Revision == "" {
 		step.Revision = m.Revision
 	}

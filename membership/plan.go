@@ -56,7 +56,7 @@ func Plan(c Cluster, g Goal, p Policy) (Forecast, error) {
 			return f, nil
 		}
 		f.Steps = append(f.Steps, PlannedStep{Step: d.Step, Reason: d.Reason, Margin: d.Margin})
-		together = d.Step.Op == OpStart && (together || pl.margin < 0)
+		together = (d.Step.Op == OpStart || d.Step.Op == OpRestart) && (together || pl.margin < 0)
 		c = pl.foresee(len(f.Steps))
 	}
 }

@@ -5,7 +5,6 @@ import "cmp"
 // finishPending sends again the steps that cannot be called off, whatever the goal says now. Until they are seen to
 // land, every other step has to allow for them.
 func (p *planner) finishPending() bool {
-	p.stage++
 	attempts := 0
 	for _, o := range p.open {
 		op := o.Step.Op

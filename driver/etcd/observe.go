@@ -18,7 +18,7 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 	for i, name := range q.Ask {
 		probes[i] = &probe{name: name, endpoint: d.config.ClientURL(name)}
 	}
-	each(probes, func(p *probe) { d.ask(ctx, p) })
+	d.askAll(ctx, &q, probes)
 	source := pick(probes, q.ClusterID, func(p *probe) bool { return p.serves })
 	if source != nil {
 		view.Authoritative = true
@@ -42,6 +42,29 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 		view.Nodes = d.nodes(&q, probes, source, view.Authoritative)
 	}
 	return view, silence(probes, view.Authoritative)
+}
+
+// askAll probes the members at once. One that has been removed hangs until it exits, so its probe is called off as soon
+// as a list shows that.
+func (d *Driver) askAll(ctx context.Context, q *quorate.Query, probes []*probe) {
+	cancels := make(map[string]context.CancelFunc, len(probes))
+	contexts := make(map[string]context.Context, len(probes))
+	for _, p := range probes {
+		contexts[p.name], cancels[p.name] = context.WithCancel(ctx)
+		defer cancels[p.name]()
+	}
+	each(probes, func(p *probe) {
+		if d.ask(contexts[p.name], p); !p.serves || p.clusterID != q.ClusterID {
+			return
+		}
+		for _, k := range q.Known {
+			if cancel := cancels[k.Name]; cancel != nil && k.ID != "" && !slices.ContainsFunc(p.list, func(m listed) bool {
+				return hex(m.ID) == k.ID || slices.Contains(m.PeerURLs, d.config.PeerURL(k.Name))
+			}) {
+				cancel()
+			}
+		}
+	})
 }
 
 func each(probes []*probe, do func(*probe)) {
@@ -141,7 +164,8 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 	nodes := make([]quorate.Node, len(source.list))
 	for i := range source.list {
 		m, node := &source.list[i], &nodes[i]
-		node.Address, node.Started = strings.Join(m.PeerURLs, ","), m.Name != ""
+		// A founder has its name from the start, and its client URLs only once it has run.
+		node.Address, node.Started = strings.Join(m.PeerURLs, ","), len(m.ClientURLs) > 0
 		node.Member = membership.Member{ID: hex(m.ID), Role: membership.Voter, Leader: m.ID == leader && !m.IsLearner}
 		node.Member.Name, _ = d.nameOf(q, m)
 		if m.IsLearner {
