@@ -32,7 +32,7 @@ func blocked(reason Reason, message string) *Refusal {
 // goal, so it does not ask whether the step is wanted, held, or leaves as many voters as you meant to have.
 func Check(c Cluster, s Step, p Policy) error {
 	st := state{policy: p}
-	if err := st.start(&c, 1); err != nil {
+	if err := st.start(&c, count(s.Op == OpAdd || s.Op == OpStart)); err != nil {
 		return err
 	}
 	if err := s.validate(&st.policy.Engine); err != nil {

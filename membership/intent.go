@@ -30,6 +30,7 @@ type census struct {
 	returning int // voters that are up and will be replaced under their own name
 	short     int // candidates that are missing
 	leaving   int
+	ailing    int // members of any role that are not up
 }
 
 // readGoal works out who stays, who leaves and who is yet to come.
@@ -51,7 +52,9 @@ func (p *planner) readGoal(names *index) {
 		}
 	}
 	for i := range members {
-		p.intents[i].slot = names.find(members[i].Name)
+		if p.intents[i].slot = i; i >= len(p.goal.Members) || p.goal.Members[i].Name != members[i].Name {
+			p.intents[i].slot = names.find(members[i].Name) // the two lists are often in the same order
+		}
 		if members[i].inCluster() {
 			p.intents[i].leaving = p.whyLeaving(i)
 		}
@@ -185,6 +188,7 @@ func (p *planner) takeCensus() {
 	for i := range p.c.Members {
 		m, in := &p.c.Members[i], &p.intents[i]
 		n.leaving += count(in.leaving != "")
+		n.ailing += count(m.Health != Up && i < p.observed)
 		switch {
 		case m.Role != Voter:
 			n.joining += count(in.leaving == "" && p.role(i) == Voter && (m.Role == Learner || p.entering(m)))
@@ -267,8 +271,8 @@ func (p *planner) candidate(k int) candidate {
 		return c
 	}
 	m := &p.c.Members[at.holder]
-	// An outdated leader will hand over anyway. Were it preferred, each handover could change the choice, and call for another.
-	c.zone, c.leader = p.zone(at.holder), m.leads() && !p.outdated(at.holder)
+	// A leader that will hand over anyway is not preferred: each handover could change the choice, and call for another.
+	c.zone, c.leader = p.zone(at.holder), m.leads() && !p.outdated(at.holder) && p.intents[at.holder].leaving == ""
 	switch {
 	case p.intents[at.holder].leaving != "":
 		c.standing = spoilt

@@ -46,7 +46,7 @@ func (p *planner) prepare(c *Cluster) error {
 	if err := p.goal.validate(&p.policy.Engine, &names); err != nil {
 		return err
 	}
-	if err := p.load(c, max(len(p.goal.Members)-len(c.Members), 0)+1); err != nil {
+	if err := p.load(c, max(len(p.goal.Members)-len(c.Members), 0)); err != nil {
 		return err
 	}
 	p.indexHistory()
@@ -116,7 +116,7 @@ func (p *planner) try(propose func(i int) choice, before func(i, j int) int) boo
 			if attempt == 0 && (!found || c.group < group) {
 				group, found, best = c.group, true, -1
 			}
-			if c.group == group && !p.resting(c.op, i) && (best < 0 || before(i, best) < 0) {
+			if !p.resting(c.op, i) && c.group == group && (best < 0 || before(i, best) < 0) {
 				best, chosen = i, c
 			}
 		}

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 )
@@ -113,7 +114,7 @@ func (p *planner) settle(m *Member, n int) {
 	case OpStart, OpRestart:
 		m.Health, m.For, m.Revision, m.Detail = Up, p.policy.StableFor, step.Revision, ""
 		if m.Role == None && engine.JoinsByItself() {
-			m.Role, m.HoldsData = step.Role, step.HoldsData
+			m.Role, m.HoldsData = cmp.Or(step.Role, Voter), step.HoldsData
 		}
 		m.Zone, m.Pool = step.Zone, step.Pool
 	case OpDrain:

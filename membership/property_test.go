@@ -100,7 +100,11 @@ func TestPropertiesOfAnyInput(t *testing.T) {
 		rounds = 400_000
 	}
 	acts := 0
+	seeds := []uint64{4240, 6505, 86207, 292195} // each once failed
 	for seed := range uint64(rounds) {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		r := rand.New(rand.NewPCG(seed, 0))
 		c, g, p := randomInput(r)
 		text, _ := json.Marshal(jsonForm{c, g, p})

@@ -63,7 +63,7 @@ func (p *planner) removeFailed() bool {
 // if the cluster needs it in order to let it go: for its vote, or for its data.
 func (p *planner) revive() bool {
 	needed := p.margin < 0 || p.c.Stale || p.together
-	return p.try(func(i int) choice {
+	return p.census.ailing > 0 && p.try(func(i int) choice {
 		m, in := &p.c.Members[i], &p.intents[i]
 		switch {
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():

@@ -29,7 +29,9 @@ func (s *state) load(c *Cluster, extra int) error {
 		return err
 	}
 	s.c, s.observed = *c, len(c.Members)
-	s.c.Members = append(make([]Member, 0, len(c.Members)+extra), c.Members...)
+	members := make([]Member, len(c.Members)+extra)
+	copy(members, c.Members) // right after the make, so that the compiler does not clear what is about to be overwritten
+	s.c.Members = members[:len(c.Members)]
 	s.margin = s.marginOf(s.c)
 	for i := range c.Pending {
 		if at, open := c.outstanding(&c.Pending[i].Step); open && !c.Pending[i].Refused {

@@ -43,7 +43,11 @@ func nameProblem(name string) string {
 	case len(name) > maxNameLength:
 		return fmt.Sprintf("has %d bytes, and the limit is %d", len(name), maxNameLength)
 	}
-	for _, r := range name {
+	plain := 0
+	for plain < len(name) && name[plain]-'-' <= '~'-'-' && name[plain] != '=' {
+		plain++
+	}
+	for _, r := range name[plain:] {
 		if r <= ' ' || r == ',' || r == '=' || r > '~' && (r == utf8.RuneError || !unicode.IsPrint(r)) {
 			return fmt.Sprintf("%q holds %q, which would break a list of members", name, r)
 		}

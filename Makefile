@@ -1,0 +1,47 @@
+MODULES := . examples/etcd examples/lifecycle examples/operator integration
+TOOLS := $(or $(QUORATE_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quorate)
+LINT := $(TOOLS)/lint/bin/golangci-lint
+
+# The packages that have tests on installed servers.
+REAL = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build real' .)))
+
+.PHONY: test test-real test-long build lint api-check api-record vuln bench
+
+# Every module at the newest versions, with the race detector and real etcd; then the root at its floors.
+test:
+	go test -race -timeout 20m work
+	GOWORK=off go test ./...
+
+# Needs the servers that scripts/install-servers installs, and fails without them.
+test-real:
+	go test -tags real -p 1 -timeout 30m -run '^Test(Store|Real|Operator|TwoControllers|Kube|Example|Lifecycle)' $(REAL)
+
+# The property tests and the exhaustive searches at full size. It takes about an hour.
+test-long:
+	QUORATE_LONG=1 go test -timeout 0 ./...
+
+# Each module must also build on its own go.mod.
+build:
+	go build work
+	for module in $(MODULES); do (cd $$module && GOWORK=off go mod tidy -diff) || exit 1; done
+	GOWORK=off go build ./...
+
+lint: $(LINT)
+	for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; done
+
+$(LINT):
+	micromamba create -qy -p $(TOOLS)/lint -c conda-forge golangci-lint=2.12.2
+
+api-check:
+	scripts/check-api
+
+# Run it when the API has grown, so that the addition is protected too.
+api-record:
+	scripts/check-api -record
+
+# Needs the network, for the Go vulnerability database.
+vuln:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 work
+
+bench:
+	go run ./internal/benchreport
