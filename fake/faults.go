@@ -1,0 +1,150 @@
+package fake
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Crash takes down the machine that has the name's disk, until [Cluster.Recover] or [Cluster.Heal]. The host reports the
+// process as failed. A replacement on a new disk is not affected.
+func (c *Cluster) Crash(name string) {
+	c.fault(name, "crashes", c.crash)
+}
+
+// Kill is a [Cluster.Crash] for good. Only a replacement cures it.
+func (c *Cluster) Kill(name string) {
+	c.fault(name, "dies for good", func(n *node) {
+		if c.crash(n); n.disk != nil {
+			n.disk.dead = true
+			c.maimed = c.maimed || c.Members() == nil
+		}
+	})
+}
+
+func (c *Cluster) crash(n *node) {
+	if n.disk != nil {
+		n.disk.down = true
+	}
+	if p := n.proc; p != nil {
+		*p = process{id: p.id, baked: p.baked, phase: crashed, detail: "its machine is down"}
+	}
+}
+
+// Restart ends the name's process, as an eviction does. A self-starting host starts another; on any other the
+// controller has to.
+func (c *Cluster) Restart(name string) {
+	c.fault(name, "is evicted", c.end)
+}
+
+// Wipe empties the name's disk, which keeps its ID, and ends its process as [Cluster.Restart] does.
+func (c *Cluster) Wipe(name string) {
+	c.fault(name, "is wiped", func(n *node) {
+		if d := n.disk; d != nil {
+			*d = disk{id: d.id, down: d.down, dead: d.dead}
+			c.maimed = c.maimed || c.Members() == nil
+			c.end(n)
+		}
+	})
+}
+
+// Freeze suspends the name's process, as SIGSTOP does. The host sees nothing wrong, and its connections stay open.
+func (c *Cluster) Freeze(name string) {
+	c.fault(name, "freezes", func(n *node) {
+		if n.runs() {
+			n.proc.frozen = true
+		}
+	})
+}
+
+// Unschedule keeps any new process of that name from being scheduled. It makes a joiner that never starts.
+func (c *Cluster) Unschedule(name string) {
+	c.fault(name, "becomes unschedulable", func(n *node) { n.unschedulable = true })
+}
+
+// Slow makes each newcomer of that name take so long to catch up.
+func (c *Cluster) Slow(name string, d time.Duration) {
+	c.fault(name, "becomes slow to join", func(n *node) { n.slow = min(max(d, 0), never/4) })
+}
+
+// Recover ends every fault on one name, except a Kill and the loss of its zone.
+func (c *Cluster) Recover(name string) {
+	c.fault(name, "recovers", c.recover)
+}
+
+func (c *Cluster) recover(n *node) {
+	c.move(n, 0)
+	n.unschedulable, n.slow = false, 0
+	if n.disk != nil {
+		n.disk.down = n.disk.dead
+	}
+	if p := n.proc; p != nil {
+		p.frozen, p.raft.readyAt = false, 0
+		if p.phase == crashed && c.placeable(n) {
+			c.end(n)
+		}
+	}
+}
+
+// Partition cuts the names off from all the others, though not from each other. Controllers still reach everyone.
+func (c *Cluster) Partition(names ...string) {
+	c.note("FAULT ", strings.Join(names, " and "), " cut off")
+	c.serial++
+	for _, name := range names {
+		c.move(c.node(name), c.serial)
+	}
+	c.upset()
+}
+
+func (c *Cluster) move(n *node, side int) {
+	for _, o := range c.nodes {
+		if o.side == side && n.side != side && side == 0 {
+			if n.healed == nil {
+				n.healed = map[*node]time.Duration{}
+			}
+			n.healed[o] = c.now
+		}
+	}
+	n.side = side
+}
+
+// FailZone crashes every machine in a zone, and keeps new processes out of it, until [Cluster.Heal].
+func (c *Cluster) FailZone(zone string) {
+	c.note("FAULT zone ", zone, " fails")
+	c.lostZones = append(c.lostZones, zone)
+	for _, n := range c.nodes {
+		if n.slot.Zone == zone {
+			c.crash(n)
+		}
+	}
+	c.upset()
+}
+
+// BreakRevision makes every process that starts on the revision fail. Nothing heals it but another revision.
+func (c *Cluster) BreakRevision(revision string) {
+	if !slices.Contains(c.badRevisions, revision) {
+		c.note("FAULT revision ", revision, " is bad")
+		c.badRevisions = append(c.badRevisions, revision)
+	}
+}
+
+// Heal ends every fault that can end. The killed stay dead, the wiped empty, and a bad revision bad.
+func (c *Cluster) Heal() {
+	c.note("FAULTS END")
+	c.lostZones = nil
+	for _, n := range c.nodes {
+		c.recover(n)
+	}
+	c.upset()
+}
+
+func (c *Cluster) fault(name, what string, do func(*node)) {
+	c.note("FAULT ", name, " ", what)
+	do(c.node(name))
+	c.upset()
+}
+
+func (c *Cluster) upset() {
+	c.upsets++
+	c.settle()
+}

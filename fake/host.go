@@ -1,0 +1,139 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// A Host runs a cluster's processes and keeps their disks. Observe and Apply make it a [quorate.Host]; Start, Stop and
+// Delete are for controllers that choose each process's settings themselves.
+type Host struct{ c *Cluster }
+
+var _ quorate.Host = Host{}
+
+// Host returns the cluster's host.
+func (c *Cluster) Host() Host { return Host{c} }
+
+// Observe lists every name that has a process or a disk, in the order of their first use.
+func (h Host) Observe(ctx context.Context) ([]quorate.Instance, error) {
+	c := h.c
+	if _, err := c.read(ctx, Call{To: ToHost, Op: "observe"}); err != nil {
+		return nil, err
+	}
+	list := make([]quorate.Instance, 0, len(c.nodes))
+	for _, n := range c.nodes {
+		if n.disk == nil {
+			continue
+		}
+		inst := quorate.Instance{Name: n.name, Pool: n.slot.Pool, Zone: n.slot.Zone, Disk: bootstrap.Disk{ID: n.disk.id}}
+		if !c.config.OpaqueDisks {
+			inst.Disk = n.disk.describe()
+		}
+		if p := n.proc; p != nil {
+			inst.Process, inst.Revision = p.id, n.slot.Revision
+			switch {
+			case p.phase == running:
+			case p.phase == booting && !c.placeable(n):
+				inst.State, inst.Detail = quorate.Failed, "it cannot be scheduled"
+			case p.phase == booting || p.phase == gated:
+				inst.State = quorate.Starting
+			default:
+				inst.State, inst.Detail = quorate.Failed, p.detail
+			}
+		}
+		list = append(list, inst)
+	}
+	return list, nil
+}
+
+// Apply carries out a start, restart, stop or delete, and spares any incarnation but the one that the step names. The
+// process gets its settings from the gate.
+func (h Host) Apply(ctx context.Context, step membership.Step) error {
+	c := h.c
+	if !step.Op.OnHost() {
+		return quorate.Refused(fmt.Errorf("fake: a host has no step %q", step.Op))
+	}
+	slot := membership.Slot{Name: step.Member, Role: step.Role, HoldsData: step.HoldsData, Pool: step.Pool, Zone: step.Zone, Revision: step.Revision}
+	return h.change(ctx, step.Op, step.Member, func(n *node) {
+		switch {
+		case step.Op == membership.OpStart:
+			c.start(n, slot, nil)
+		case step.Op == membership.OpDelete:
+			if n.disk != nil && n.disk.id == step.Disk {
+				c.delete(n)
+			}
+		case n.proc == nil || n.proc.id != step.Process:
+		case step.Op == membership.OpStop:
+			c.end(n)
+		default:
+			slot = n.slot
+			slot.Revision = step.Revision
+			c.spawn(n, slot, n.proc.baked)
+		}
+	})
+}
+
+// Start asks for a process, and for a disk if the name has none. It leaves an existing process alone.
+//
+// The process bypasses the gate. As with flags in a pod's spec, a self-starting host uses the same settings at every
+// restart. To found, they need Founders and, for etcd, a Token; to join, Peers with names or addresses, the newcomer
+// among them. A disk that holds data needs none.
+func (h Host) Start(ctx context.Context, slot membership.Slot, settings bootstrap.Settings) error {
+	settings.Founders, settings.Peers = slices.Clone(settings.Founders), slices.Clone(settings.Peers)
+	return h.change(ctx, membership.OpStart, slot.Name, func(n *node) { h.c.start(n, slot, &settings) })
+}
+
+// Stop ends whichever process has the name, and keeps its disk. Even a self-starting host leaves it stopped.
+func (h Host) Stop(ctx context.Context, name string) error {
+	return h.change(ctx, membership.OpStop, name, func(n *node) { n.proc = nil })
+}
+
+// Delete ends whichever process has the name, and destroys its disk. Even a self-starting host leaves it deleted.
+func (h Host) Delete(ctx context.Context, name string) error {
+	return h.change(ctx, membership.OpDelete, name, func(n *node) { n.proc, n.disk = nil, nil })
+}
+
+func (h Host) change(ctx context.Context, op membership.Op, name string, do func(*node)) error {
+	if err := membership.CheckName(name); err != nil {
+		return quorate.Refused(err)
+	}
+	return h.c.change(ctx, Call{To: ToHost, Op: string(op), Member: name}, func() error {
+		do(h.c.node(name))
+		return nil
+	})
+}
+
+func (c *Cluster) start(n *node, slot membership.Slot, baked *bootstrap.Settings) {
+	if n.proc == nil {
+		c.spawn(n, slot, baked)
+	}
+}
+
+// delete destroys a disk. A StatefulSet can drop only its highest ordinal, and makes any other anew.
+func (c *Cluster) delete(n *node) {
+	n.proc, n.disk = nil, nil
+	stem, ordinal := splitName(n.name)
+	if c.config.SelfStarting && ordinal >= 0 && slices.ContainsFunc(c.nodes, func(o *node) bool {
+		s, k := splitName(o.name)
+		return o.disk != nil && s == stem && k > ordinal
+	}) {
+		c.spawn(n, n.slot, nil)
+	}
+}
+
+// splitName returns the pool and the ordinal of a name like "etcd-2", or -1 for the ordinal.
+func splitName(name string) (string, int) {
+	at := strings.LastIndexByte(name, '-')
+	ordinal, err := strconv.Atoi(name[at+1:])
+	if at < 0 || err != nil {
+		return name, -1
+	}
+	return name[:at], ordinal
+}

@@ -1,0 +1,173 @@
+package fake
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Invariant is something that must hold, whatever the faults.
+type Invariant string
+
+// The invariants.
+const (
+	OneCluster Invariant = "one cluster"                // no second cluster is founded, and the first does not fork
+	KeepWrites Invariant = "no acknowledged write lost" // except by the faults alone
+	KeepQuorum Invariant = "no quorum lost by a step"   // nor the chance that it returns
+	Progress   Invariant = "progress"                   // once faults stop, the goal is reached or is rightly blocked
+)
+
+// A Violation is a broken invariant.
+type Violation struct {
+	Invariant Invariant
+	Message   string
+}
+
+func (v *Violation) Error() string { return "broke \"" + string(v.Invariant) + "\": " + v.Message }
+
+// Err returns the first [*Violation] of OneCluster, KeepWrites or KeepQuorum, or what was wrong with the Config, or nil.
+func (c *Cluster) Err() error { return c.err }
+
+func (c *Cluster) violate(invariant Invariant, message string) {
+	if c.err == nil {
+		c.err = &Violation{Invariant: invariant, Message: message}
+		c.note("VIOLATION ", message)
+	}
+}
+
+func alive(d *disk) bool { return !d.dead }
+
+// land carries out a controller's call, and blames it for what it does, unless a member has crashed or recovered since
+// the call was decided on.
+func (c *Cluster) land(call Call, how string, window int, do func() error) error {
+	if call.To == ToStore {
+		return do()
+	}
+	e, op := c.engine, membership.Op(call.Op)
+	judged := window == c.upsets && c.err == nil
+	outage := c.config.AllowDowntime && (op == membership.OpRestart || op == membership.OpStop) && e.tooSmall()
+	hadQuorum, lost := judged && e.quorum(), e.lost()
+	wasViable := judged && !hadQuorum && e.viable(alive, true)
+	if c.config.Log != nil {
+		c.note("  ", call.String(), how)
+	}
+	err := do()
+	if c.settle(); err != nil && c.config.Log != nil {
+		c.note("    fails: ", err.Error())
+	}
+	switch {
+	case !judged:
+	case hadQuorum && !outage && !e.quorum():
+		c.violate(KeepQuorum, call.String()+" lost quorum, and left "+c.census())
+	case e.lost() > lost:
+		c.violate(KeepWrites, call.String()+" destroyed the last copy of acknowledged writes")
+	case wasViable && !e.viable(alive, true):
+		c.violate(KeepQuorum, call.String()+" left too few disks for quorum ever to return: "+c.census())
+	}
+	return err
+}
+
+func (c *Cluster) census() string {
+	var parts []string
+	for _, m := range c.Members() {
+		part := cmp.Or(m.Name, m.ID) + " (" + string(m.Role) + ", " + m.Health.String()
+		if m.Wiped {
+			part += ", disk gone"
+		}
+		parts = append(parts, part+")")
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no cluster")
+}
+
+// Reached reports whether the cluster truly is as the goal says: those members and no others, each up, in its role and
+// on its revision, with nothing else left on the host.
+func (c *Cluster) Reached(goal membership.Goal) bool { return c.shortfall(&goal, false).what == "" }
+
+// CheckProgress judges where a controller has ended up, long enough after [Cluster.Heal]. It returns nil if the goal is
+// reached, or if no safe step could reach it; otherwise a [*Violation] of Progress.
+//
+// The verdict is the controller's last, or empty if it gives none. It must be Done exactly if the goal is reached, and
+// Blocked if only a person could help and the controller can tell so.
+func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict) error {
+	gap, want := c.shortfall(&goal, false), membership.Blocked
+	switch {
+	case gap.what == "":
+		want = membership.Done
+	case c.Members() == nil && !c.maimed:
+		return c.stuck(gap)
+	case c.Members() != nil && !c.engine.viable(func(*disk) bool { return true }, true):
+	case !c.engine.viable(alive, false):
+		// Nobody can tell a machine that is dead from one that is down, so it is as right to wait.
+		if verdict != membership.Done {
+			return nil
+		}
+	case c.shortfall(&goal, true).what != "":
+		return c.stuck(c.shortfall(&goal, true))
+	}
+	if verdict != "" && verdict != want {
+		return &Violation{Invariant: Progress, Message: "the verdict is " + string(verdict) + " and should be " + string(want) + ", with " + c.census()}
+	}
+	return nil
+}
+
+func (c *Cluster) stuck(g gap) error {
+	return &Violation{Invariant: Progress, Message: "the goal can be reached, yet " + g.who + g.what + ", with " + c.census()}
+}
+
+// A gap is one way in which the cluster falls short of a goal.
+type gap struct{ who, what string }
+
+// shortfall returns the first gap. If lenient, it overlooks those that no safe step can close.
+func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
+	members := c.Members()
+	if !c.engine.quorum() {
+		return gap{"there", " is no quorum"}
+	}
+	voters, wanted := 0, 0
+	for i := range goal.Members {
+		s := &goal.Members[i]
+		isVoter := cmp.Or(s.Role, membership.Voter) == membership.Voter
+		if isVoter {
+			wanted++
+		}
+		if (!isVoter || goal.Voters == 0) && !slices.ContainsFunc(members, func(m membership.Member) bool { return m.Name == s.Name }) {
+			return gap{s.Name, " is not a member"}
+		}
+	}
+	wanted = cmp.Or(goal.Voters, wanted)
+	for i := range members {
+		m := &members[i]
+		at := slices.IndexFunc(goal.Members, func(s membership.Slot) bool { return s.Name == m.Name })
+		if m.Role == membership.Voter {
+			voters++
+		}
+		if at < 0 {
+			return gap{cmp.Or(m.Name, m.ID), " is still a member"}
+		}
+		slot := &goal.Members[at]
+		revision := cmp.Or(slot.Revision, goal.Revision, m.Revision)
+		switch {
+		case m.Health != membership.Up:
+			return gap{m.Name, " is not up"}
+		case m.Role != cmp.Or(slot.Role, membership.Voter):
+			return gap{m.Name, " has another role"}
+		case m.Excluded || m.Drain != membership.NotDraining:
+			return gap{m.Name, " is still on its way out"}
+		case slices.Contains(goal.Replace, m.ID) && !(lenient && wanted == 1 && m.Role == membership.Voter):
+			return gap{m.Name, " has not been replaced"}
+		case m.Revision != revision && !(lenient && m.Role == membership.Voter && !c.config.AllowDowntime && c.engine.tooSmall()):
+			return gap{m.Name, " is on another revision"}
+		}
+	}
+	if voters != wanted {
+		return gap{"the number of voters", " is wrong"}
+	}
+	for _, n := range c.nodes {
+		if n.disk != nil && !slices.ContainsFunc(goal.Members, func(s membership.Slot) bool { return s.Name == n.name }) {
+			return gap{n.name, " is still on the host"}
+		}
+	}
+	return gap{}
+}

@@ -1,0 +1,221 @@
+package fake
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+const (
+	bootTime     = 250 * time.Millisecond
+	firstBackoff = 10 * time.Second
+	lastBackoff  = 5 * time.Minute
+)
+
+// A node is one name on the host. It outlives its processes and disks, and so do the faults on it.
+type node struct {
+	name string
+	slot membership.Slot // what it was last started as
+	proc *process
+	disk *disk
+
+	side          int                     // nodes reach each other if they are on the same side
+	healed        map[*node]time.Duration // when a partition between the two ended
+	unschedulable bool
+	slow          time.Duration // how long it takes to catch up when it joins
+}
+
+type phase int
+
+const (
+	booting phase = iota // it is being scheduled
+	gated                // it waits at the gate
+	running
+	exited  // it will be restarted after a pause
+	broken  // its revision cannot run
+	crashed // its machine is down
+)
+
+type process struct {
+	id     string
+	phase  phase
+	detail string
+	since  time.Duration // when it entered the phase
+	pause  time.Duration // how long it stays exited
+	asked  int           // the store's count of writes when the gate last told it to wait
+	frozen bool
+	baked  *bootstrap.Settings // given in place of the gate's
+
+	raft    raftProcess
+	joining bootstrap.Settings // for engines whose processes go on looking for their cluster
+}
+
+type disk struct {
+	id, stamp string
+	down      bool // its machine has crashed
+	dead      bool // and will not come back
+
+	// memberID is empty until the engine has written to the disk, and clusterID until it knows its cluster.
+	memberID, clusterID string
+	raft                raftDisk
+}
+
+func (n *node) runs() bool   { return n.proc != nil && n.proc.phase == running }
+func (n *node) active() bool { return n.runs() && !n.proc.frozen }
+
+// reaches reports whether o answers n.
+func (n *node) reaches(o *node) bool { return o != nil && o.active() && n.side == o.side }
+
+// find returns the node of that name, or nil.
+func (c *Cluster) find(name string) *node {
+	for _, n := range c.nodes {
+		if n.name == name {
+			return n
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) node(name string) *node {
+	n := c.find(name)
+	if n == nil {
+		n = &node{name: name, slot: membership.Slot{Name: name}}
+		c.nodes = append(c.nodes, n)
+	}
+	return n
+}
+
+// holder returns the node whose disk has that member's data, or nil.
+func (c *Cluster) holder(memberID string) *node {
+	for _, n := range c.nodes {
+		if n.disk != nil && n.disk.memberID == memberID && memberID != "" {
+			return n
+		}
+	}
+	return nil
+}
+
+// spawn asks for a new process, in place of any other, and for a disk if there is none.
+func (c *Cluster) spawn(n *node, slot membership.Slot, baked *bootstrap.Settings) {
+	if n.disk == nil {
+		n.disk = &disk{id: c.newID("disk-")}
+	}
+	n.slot, n.proc = slot, &process{id: c.newID("process-"), since: c.now, baked: baked}
+}
+
+// end ends a process, which a self-starting host replaces.
+func (c *Cluster) end(n *node) {
+	if n.proc != nil && c.config.SelfStarting {
+		c.spawn(n, n.slot, n.proc.baked)
+	} else {
+		n.proc = nil
+	}
+}
+
+// exit is a process ending by itself.
+func (c *Cluster) exit(n *node, why string) {
+	p := n.proc
+	if p.detail != why {
+		c.note(n.name, " exits: ", why)
+	}
+	if !c.config.SelfStarting {
+		n.proc = nil
+		return
+	}
+	*p = process{id: p.id, baked: p.baked, phase: exited, detail: why, since: c.now, pause: min(max(2*p.pause, firstBackoff), lastBackoff)}
+	c.due(p.since + p.pause)
+}
+
+func (c *Cluster) placeable(n *node) bool {
+	return !n.unschedulable && !n.disk.down && !slices.Contains(c.lostZones, n.slot.Zone)
+}
+
+// tend takes a process as far toward running as it can get now.
+func (c *Cluster) tend(n *node) {
+	switch p := n.proc; {
+	case p == nil:
+	case p.phase == booting && c.placeable(n) && c.due(p.since+bootTime),
+		p.phase == exited && c.due(p.since+p.pause),
+		p.phase == gated && (c.gate == nil && p.asked != c.store.writes || c.gate != nil && c.due(p.since+time.Second)):
+		c.launch(n)
+	}
+}
+
+func (c *Cluster) launch(n *node) {
+	p := n.proc
+	settings, err := c.settings(n)
+	var refusal *membership.Refusal
+	switch {
+	case errors.As(err, &refusal) && refusal.Verdict == membership.Wait:
+		if p.phase != gated {
+			c.note(n.name, " waits at the gate: ", refusal.Message)
+		}
+		if p.phase, p.since, p.asked = gated, c.now, c.store.writes; c.gate != nil {
+			c.due(c.now + time.Second)
+		}
+	case err != nil:
+		c.exit(n, err.Error())
+	case slices.Contains(c.badRevisions, n.slot.Revision):
+		p.phase, p.detail = broken, "revision "+n.slot.Revision+" cannot run"
+		c.note(n.name, " fails: ", p.detail)
+	default:
+		if why := c.engine.boot(n, &settings); why != "" {
+			c.exit(n, why)
+			return
+		}
+		p.phase, p.since, p.detail = running, c.now, ""
+		c.upsets++
+		c.note(n.name, " runs (", string(settings.Action), ")")
+	}
+}
+
+func (c *Cluster) settings(n *node) (bootstrap.Settings, error) {
+	if n.proc.baked != nil {
+		return *n.proc.baked, nil
+	}
+	if n.disk.stamp == "" {
+		n.disk.stamp = c.newID("stamp-")
+	}
+	if c.gate != nil {
+		return c.gate(context.Background(), n.name, n.disk.describe())
+	}
+	return quorate.Gate{Store: gateStore{&c.store}, Key: recordKey, Owner: recordOwner}.Admit(context.Background(), n.name, n.disk.describe())
+}
+
+// UseGate sets the gate through which every process starts, unless [Host.Start] gave it settings. A process that is
+// told to wait asks again every second. Without this call the gate is the [quorate.Gate] that goes with
+// [Cluster.ReconcilerConfig].
+func (c *Cluster) UseGate(admit func(ctx context.Context, name string, disk bootstrap.Disk) (bootstrap.Settings, error)) {
+	c.gate = admit
+	c.alarm = c.now
+}
+
+func (d *disk) describe() bootstrap.Disk {
+	described := bootstrap.Disk{ID: d.id, Stamp: d.stamp, Contents: bootstrap.Empty}
+	if d.memberID != "" {
+		described.Contents, described.ClusterID, described.MemberID = bootstrap.Data, d.clusterID, d.memberID
+	}
+	if last := d.raft.last; last != nil {
+		described.Term, described.Index = last.term, last.index
+	}
+	return described
+}
+
+// describe fills in what the host truly has of a member. It leaves the health Down if a process was asked for.
+func (n *node) describe(m *membership.Member) {
+	if m.Health = membership.Absent; n == nil {
+		return
+	}
+	m.Name, m.Pool, m.Zone = n.name, n.slot.Pool, n.slot.Zone
+	if n.disk != nil {
+		m.Disk = n.disk.id
+	}
+	if n.proc != nil {
+		m.Process, m.Revision, m.Health, m.Detail = n.proc.id, n.slot.Revision, membership.Down, n.proc.detail
+	}
+}

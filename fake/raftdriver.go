@@ -1,0 +1,112 @@
+package fake
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// observe learns what package driver/etcd does: each member's status and whether it serves a linearizable read, and,
+// if none does, what the peer URLs say.
+func (r *raft) observe(q *quorate.Query) (quorate.View, error) {
+	view := quorate.View{MaxLearners: r.c.config.MaxLearners, Identities: make(map[string]string, len(q.Ask))}
+	var source, fallback *node
+	for _, name := range q.Ask {
+		n := r.c.find(name)
+		if n == nil || !n.active() {
+			continue
+		}
+		view.Identities[name] = n.disk.clusterID
+		if q.ClusterID != "" && n.disk.clusterID != q.ClusterID {
+			continue
+		}
+		if fallback == nil {
+			fallback = n
+		}
+		if source == nil && n.current() && n.roster().votes(n.disk.raft.id) {
+			source = n
+		}
+	}
+	if view.Authoritative = source != nil; source == nil {
+		source = fallback
+	}
+	if len(view.Identities) == 0 {
+		return view, r.c.silence(q)
+	}
+	if source != nil {
+		view.ClusterID, view.Nodes = source.disk.clusterID, make([]quorate.Node, len(source.roster().seats))
+		for i := range view.Nodes {
+			r.probe(q, &source.roster().seats[i], view.Authoritative, &view.Nodes[i])
+		}
+	}
+	return view, nil
+}
+
+func (r *raft) probe(q *quorate.Query, s *seat, authoritative bool, to *quorate.Node) {
+	m, name := &to.Member, nameAt(s.PeerURL)
+	to.Address, to.Started = s.PeerURL, s.ClientURL != ""
+	m.Name, m.ID, m.Role = s.Name, s.hex, s.role()
+	known := slices.ContainsFunc(q.Known, func(p bootstrap.Peer) bool { return p.Name == name })
+	if known {
+		m.Name = name
+	}
+	if authoritative {
+		m.Health = membership.Down
+	}
+	if !slices.Contains(q.Ask, m.Name) && (known || !authoritative || !to.Started) {
+		return
+	}
+	to.Endpoint = m.Name
+	switch _, n, err := r.c.Etcd(m.Name).serving(); {
+	case err != nil:
+		m.Detail = err.Error()
+	case n.disk.memberID != s.hex:
+		m.Detail = "another member answers at its endpoint"
+	case n.current() && authoritative:
+		m.Health, m.Leader = membership.Up, n.leads()
+	case !s.IsLearner && n.proc.raft.lead == 0 && authoritative:
+		m.Detail = "it is cut off from the leader"
+	default:
+		m.Health, m.Progress = membership.Lagging, n.disk.raft.commit.index
+	}
+}
+
+func (r *raft) apply(step *membership.Step, v *quorate.View) error {
+	to := ""
+	for i := range v.Nodes {
+		m := &v.Nodes[i].Member
+		removed := step.Op == membership.OpRemove && m.ID == step.ID
+		if m.Role == membership.Voter && m.Health == membership.Up && !removed && (m.Leader || to == "") {
+			to = v.Nodes[i].Endpoint
+		}
+	}
+	if to == "" || !v.Authoritative {
+		return quorate.Refused(errors.New("the view shows no voter that could take the call"))
+	}
+	_, n, err := r.c.Etcd(to).voter()
+	id, bad := strconv.ParseUint(step.ID, 16, 64)
+	switch {
+	case err != nil:
+	case step.Op == membership.OpAdd:
+		err = r.add(n, PeerURL(step.Member), true)
+	case bad != nil:
+		err = fmt.Errorf("%q is not an etcd member ID", step.ID)
+	case step.Op == membership.OpPromote:
+		err = r.promote(n, id)
+	case step.Op == membership.OpRemove:
+		err = r.remove(n, id)
+	case step.Op == membership.OpTransfer:
+		err = r.transfer(n, id)
+	default:
+		return noSuchStep(Etcd, step.Op)
+	}
+	if errors.Is(err, ErrHang) {
+		return err
+	}
+	return quorate.Refused(err)
+}

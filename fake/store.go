@@ -1,0 +1,74 @@
+package fake
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/quorate-go/quorate/statemachine"
+)
+
+// Store returns a store that lives outside the cluster. Calls to it can be intercepted.
+func (c *Cluster) Store() statemachine.Store { return &c.store }
+
+type store struct {
+	cluster *Cluster
+	memory  statemachine.MemoryStore
+	writes  int
+}
+
+func (s *store) Load(ctx context.Context, key string) ([]byte, statemachine.Version, error) {
+	if _, err := s.cluster.read(ctx, Call{To: ToStore, Op: "load"}); err != nil {
+		return nil, "", err
+	}
+	return s.memory.Load(ctx, key)
+}
+
+func (s *store) CompareAndSwap(ctx context.Context, key string, old statemachine.Version, value []byte) (statemachine.Version, error) {
+	var version statemachine.Version
+	if s.cluster.intercept != nil {
+		value = bytes.Clone(value) // it may land after the caller has reused it
+	}
+	if err := s.cluster.change(ctx, Call{To: ToStore, Op: "compare-and-swap"}, func() (err error) {
+		version, err = gateStore{s}.CompareAndSwap(context.Background(), key, old, value)
+		return err
+	}); err != nil {
+		return "", err
+	}
+	return version, nil
+}
+
+func (s *store) Delete(ctx context.Context, key string, old statemachine.Version) error {
+	return s.cluster.change(ctx, Call{To: ToStore, Op: "delete"}, func() error {
+		return gateStore{s}.Delete(context.Background(), key, old)
+	})
+}
+
+// A gateStore is the store as the built-in gate sees it, with no interception.
+type gateStore struct{ s *store }
+
+func (g gateStore) Load(ctx context.Context, key string) ([]byte, statemachine.Version, error) {
+	return g.s.memory.Load(ctx, key)
+}
+
+func (g gateStore) CompareAndSwap(ctx context.Context, key string, old statemachine.Version, value []byte) (statemachine.Version, error) {
+	version, err := g.s.memory.CompareAndSwap(ctx, key, old, value)
+	return version, g.wrote(err)
+}
+
+func (g gateStore) Delete(ctx context.Context, key string, old statemachine.Version) error {
+	return g.wrote(g.s.memory.Delete(ctx, key, old))
+}
+
+// wrote has the processes that wait at the gate ask again in a moment, since the answer may have changed.
+func (g gateStore) wrote(err error) error {
+	if err != nil {
+		return err
+	}
+	g.s.writes++
+	for _, n := range g.s.cluster.nodes {
+		if n.proc != nil && n.proc.phase == gated {
+			g.s.cluster.due(g.s.cluster.now + bootTime)
+		}
+	}
+	return nil
+}
