@@ -1,0 +1,25 @@
+// Package kube has the parts of a Kubernetes operator that are the same for every engine. It does no I/O, and imports
+// nothing from k8s.io, so it does not move your versions of those.
+//
+// For your [quorate.Host]:
+//
+//   - [Instances] turns a StatefulSet's pods and volume claims into what Observe returns.
+//   - [StatefulSet.Replicas] is the replica count that a step implies, and [StatefulSet.InitialReplicas] the one to
+//     create the StatefulSet with.
+//
+// For your resource's status:
+//
+//   - [Conditions] and [ErrorConditions] turn a result or an error into Ready, Reconciling and Stalled.
+//   - [EventFor] says whether a result is worth an event.
+//
+// # Your duties
+//
+//   - Give the StatefulSet the Parallel pod management policy and the OnDelete update strategy, let it retain its
+//     claims, and put the goal's revision in its template under [RevisionAnnotation]. Make the goal Ordered.
+//   - List from the API server, never from a cache; the pods first, and then every claim in the namespace.
+//   - Delete a pod only with Step.Process as a UID precondition, and a claim only with Step.Disk.
+//   - For a delete, set the replica count, then delete the claim, and then the pod. The claim outlasts its pod, and a pod
+//     that is recreated against it is deleted when the step is sent again.
+//
+// The repository's examples/operator is a whole operator that does so.
+package kube
