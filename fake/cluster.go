@@ -69,6 +69,7 @@ type Cluster struct {
 	delayed   []func()
 	upsets    int // how often a member has crashed or recovered
 	window    int // upsets when the present turn began, or -1 outside a turn
+	insight   insight
 	err       error
 }
 

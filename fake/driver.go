@@ -32,7 +32,9 @@ func (d *driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 		}
 		return view, nil
 	}
-	d.last, err = d.c.engine.observe(&q)
+	if d.last, err = d.c.engine.observe(&q); d.last.Authoritative {
+		d.c.insight = max(d.c.insight, seen)
+	}
 	return d.last, err
 }
 

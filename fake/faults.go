@@ -37,11 +37,12 @@ func (c *Cluster) Restart(name string) {
 	c.fault(name, "is evicted", c.end)
 }
 
-// Wipe empties the name's disk, which keeps its ID, and ends its process as [Cluster.Restart] does.
+// Wipe empties the name's disk, which keeps its ID, and ends its process as [Cluster.Restart] does. It spares the
+// killed, whose disks nobody will see again.
 func (c *Cluster) Wipe(name string) {
 	c.fault(name, "is wiped", func(n *node) {
-		if d := n.disk; d != nil {
-			*d = disk{id: d.id, down: d.down, dead: d.dead}
+		if d := n.disk; d != nil && !d.dead {
+			*d = disk{id: d.id, down: d.down}
 			c.maimed = c.maimed || c.Members() == nil
 			c.end(n)
 		}

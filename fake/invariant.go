@@ -37,18 +37,35 @@ func (c *Cluster) violate(invariant Invariant, message string) {
 	}
 }
 
+// insight is how much a controller can know of the last change that was made with quorum. If quorum is lost before the
+// change is seen and stored, no list can be trusted to say whether it landed.
+type insight int
+
+const (
+	unseen insight = iota
+	seen           // in an authoritative observation
+	stored         // and the Store has been written since
+)
+
 func alive(d *disk) bool { return !d.dead }
 
 // land carries out a controller's call, and blames it for what it does, unless a member has crashed or recovered since
 // the call was decided on.
 func (c *Cluster) land(call Call, how string, window int, do func() error) error {
 	if call.To == ToStore {
-		return do()
+		err := do()
+		if err == nil && c.insight == seen {
+			c.insight = stored
+		}
+		return err
 	}
 	e, op := c.engine, membership.Op(call.Op)
 	judged := window == c.upsets && c.err == nil
 	outage := c.config.AllowDowntime && (op == membership.OpRestart || op == membership.OpStop) && e.tooSmall()
-	hadQuorum, lost := judged && e.quorum(), e.lost()
+	hadQuorum, lost := e.quorum(), e.lost()
+	if hadQuorum {
+		c.insight = unseen
+	}
 	wasViable := judged && !hadQuorum && e.viable(alive, true)
 	if c.config.Log != nil {
 		c.note("  ", call.String(), how)
@@ -97,9 +114,9 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 		want = membership.Done
 	case c.Members() == nil && !c.maimed:
 		return c.stuck(gap)
-	case c.Members() != nil && !c.engine.viable(func(*disk) bool { return true }, true):
+	case c.insight == stored && !c.engine.viable(func(*disk) bool { return true }, true):
 	case !c.engine.viable(alive, false):
-		// Nobody can tell a machine that is dead from one that is down, so it is as right to wait.
+		// The controller cannot know that it is hopeless: a machine that is dead looks like one that is down.
 		if verdict != membership.Done {
 			return nil
 		}

@@ -1,0 +1,184 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/membership"
+)
+
+const voterPool, otherPool = "m", "d"
+
+func (r *run) nextEvent() {
+	e := r.Events[0]
+	r.Events, r.idle = r.Events[1:], 0
+	r.stats.Events++
+	e.Member, e.N, e.Turns = max(e.Member, 0), min(max(e.N, 0), mostMembers), min(e.Turns, mostTurns)
+	switch e.Kind {
+	case Resize, ResizeOthers, Roll, BadRoll, Replace, Move:
+		r.changeGoal(e)
+	case Stale, StoreFailure, DropCall, LoseReply, Delay, Duplicate, CrashController:
+		r.traps = append(r.traps, &trap{Event: e})
+	case Pause:
+		r.pause(e)
+		return
+	case Land:
+		r.cluster.LandDelayed()
+	case Heal:
+		r.cluster.Heal()
+	default:
+		r.hurt(e)
+	}
+	r.turns(e.Turns)
+}
+
+func (r *run) changeGoal(e Event) {
+	switch e.Kind {
+	case Resize:
+		r.resize(voterPool, max(e.N, 1))
+	case ResizeOthers:
+		r.resize(otherPool, e.N)
+	case Roll, BadRoll:
+		if r.goal.Revision, r.bad = r.newRevision(), e.Kind == BadRoll; r.bad {
+			r.cluster.BreakRevision(r.goal.Revision)
+		}
+	case Replace:
+		name := r.victims(e.Member, 0)[0].Name
+		for _, m := range r.cluster.Members() {
+			if m.Name == name {
+				r.goal.Replace = append(slices.Clip(r.goal.Replace), m.ID)
+				r.cluster.Log("GOAL replace " + name)
+			}
+		}
+		r.goal.Generation++
+		return
+	default:
+		at := e.Member % len(r.goal.Members)
+		if r.SelfStarting || r.goal.Members[at].Pool != voterPool {
+			return
+		}
+		r.moves++
+		r.goal.Members = slices.Clone(r.goal.Members)
+		r.goal.Members[at] = r.slot(voterPool, mostMembers+r.moves)
+	}
+	r.goal.Generation++
+	r.announce()
+}
+
+func (r *run) newRevision() string {
+	r.revisions++
+	return "v" + strconv.Itoa(r.revisions)
+}
+
+func (r *run) otherRole() membership.Role {
+	if r.Engine == fake.Zen2 || r.Engine == fake.AIStore {
+		return membership.DataOnly
+	}
+	return membership.Learner
+}
+
+func (r *run) mostLearners() int {
+	most := max(r.Others, 0)
+	for _, e := range r.Events {
+		if e.Kind == ResizeOthers {
+			most = max(most, e.N)
+		}
+	}
+	return min(most, mostMembers)
+}
+
+func (r *run) slot(pool string, ordinal int) membership.Slot {
+	s := membership.Slot{Name: pool + "-" + strconv.Itoa(ordinal), Pool: pool, Zone: [...]string{"z0", "z1", "z2"}[ordinal%3]}
+	if pool == otherPool {
+		s.Role = r.otherRole()
+	}
+	return s
+}
+
+// resize makes a new list of members, since a paused controller may still be reading the old one.
+func (r *run) resize(pool string, n int) {
+	var voters, others []membership.Slot
+	for _, s := range r.goal.Members {
+		if s.Pool == voterPool {
+			voters = append(voters, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	list := &voters
+	if pool == otherPool {
+		list = &others
+	}
+	n = min(max(n, 0), mostMembers)
+	for len(*list) < n {
+		*list = append(*list, r.slot(pool, len(*list)))
+	}
+	*list = (*list)[:n]
+	r.goal.Members = append(voters, others...)
+}
+
+func (r *run) announce() {
+	if !r.log {
+		return
+	}
+	names := make([]string, len(r.goal.Members))
+	for i, s := range r.goal.Members {
+		names[i] = s.Name
+	}
+	r.cluster.Log("GOAL " + strings.Join(names, " ") + " on " + r.goal.Revision)
+}
+
+// victims returns the name at a position, and so many more after it.
+func (r *run) victims(at, more int) []membership.Slot {
+	all := slices.Clone(r.goal.Members)
+	for _, m := range r.cluster.Members() {
+		if m.Name != "" && !slices.ContainsFunc(all, func(s membership.Slot) bool { return s.Name == m.Name }) {
+			all = append(all, membership.Slot{Name: m.Name, Zone: m.Zone, Role: m.Role})
+		}
+	}
+	at %= len(all)
+	return append(all[at:], all[:at]...)[:min(more+1, len(all))]
+}
+
+func (r *run) hurt(e Event) {
+	c, victims := r.cluster, r.victims(e.Member, e.N)
+	name := victims[0].Name
+	switch e.Kind {
+	case Crash:
+		c.Crash(name)
+	case Kill:
+		if victims[0].Role == membership.DataOnly {
+			c.Wipe(name)
+		} else {
+			c.Kill(name)
+		}
+	case Restart:
+		c.Restart(name)
+	case Wipe:
+		for _, s := range victims {
+			c.Wipe(s.Name)
+		}
+	case Freeze:
+		c.Freeze(name)
+	case Partition:
+		names := make([]string, len(victims))
+		for i, s := range victims {
+			names[i] = s.Name
+		}
+		c.Partition(names...)
+	case FailZone:
+		c.FailZone(victims[0].Zone)
+	case Slow:
+		c.Slow(name, time.Duration(e.N+1)*time.Minute)
+	case Unschedule:
+		c.Unschedule(name)
+	case Recover:
+		c.Recover(name)
+	default:
+		r.invalid = fmt.Errorf("scenario: %q is not a kind of event", e.Kind)
+	}
+}

@@ -1,0 +1,216 @@
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// A Controller takes one turn: it observes the cluster, and acts toward the goal, which it must not change. It may
+// return a verdict, which is then checked too, or "". An error is no failure, since calls are made to fail.
+type Controller func(ctx context.Context, goal membership.Goal) (membership.Verdict, error)
+
+// A Factory starts a controller, with nothing in its memory. It is called again after a crash, and for a second
+// controller. What must outlive one belongs in the cluster's Store.
+type Factory func(c *fake.Cluster) Controller
+
+// Reconciler returns the factory of a [quorate.Reconciler]. To pass, its policy needs a ReplaceAfter. It panics if the
+// policy is malformed, which [Run] reports as an error.
+func Reconciler(policy membership.Policy) Factory {
+	return func(c *fake.Cluster) Controller {
+		config := c.ReconcilerConfig()
+		config.Policy = policy
+		r, err := quorate.New(config)
+		if err != nil {
+			panic(err)
+		}
+		var last membership.Reason
+		return func(ctx context.Context, goal membership.Goal) (membership.Verdict, error) {
+			result, err := r.Step(ctx, goal)
+			d := &result.Decision
+			if err == nil && d.Verdict != membership.Act && d.Reason != last {
+				c.Log("  " + string(d.Verdict) + ": " + d.Message)
+			}
+			last = d.Reason
+			return d.Verdict, err
+		}
+	}
+}
+
+// Run plays one scenario. It returns nil, or a [*fake.Violation], or an error for a controller that panics or a
+// scenario that is malformed. If log is not nil, it gets the timeline.
+func Run(s Scenario, start Factory, log func(line string)) error {
+	return play(s, start, log, &Stats{})
+}
+
+const (
+	firstIdle = 2 * time.Second
+	lastIdle  = 100 * time.Second // below the two minutes after which membership.Track stops counting
+	patience  = 2 * time.Hour
+	lastTurn  = 400 // after the faults end
+	// A cluster that is beyond help gets a few more turns, in which a controller may still do harm.
+	hopelessTurns = 3
+)
+
+// A run is one scenario being played.
+type run struct {
+	Scenario
+	cluster *fake.Cluster
+	stats   *Stats
+	log     bool
+
+	goal      membership.Goal
+	revisions int
+	bad       bool // the goal's revision cannot run
+	moves     int
+
+	start   Factory
+	rivals  []*rival
+	current *rival
+	traps   []*trap
+	recent  [4]fake.Call // the last changes that were asked for
+	novel   bool         // this turn has asked for another
+	idle    time.Duration
+	wrote   bool
+
+	verdict membership.Verdict
+	err     error // of the last turn
+	invalid error
+}
+
+// A rival is one of the controllers.
+type rival struct {
+	turn          Controller
+	busy, crashed bool
+}
+
+func play(s Scenario, start Factory, log func(string), stats *Stats) (err error) {
+	if start == nil {
+		return errors.New("scenario: the Factory is nil")
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	r := &run{Scenario: s, start: start, stats: stats, log: log != nil}
+	r.goal = membership.Goal{Revision: r.newRevision(), Ordered: s.SelfStarting, Generation: 1}
+	r.resize(voterPool, max(s.Voters, 1))
+	r.resize(otherPool, s.Others)
+	config := fake.Config{Engine: s.Engine, Seed: s.Seed, Revision: r.goal.Revision, Log: log,
+		SelfStarting: s.SelfStarting, OpaqueDisks: s.OpaqueDisks, AllowDowntime: s.AllowDowntime}
+	if s.Founded {
+		config.Members = r.goal.Members
+	}
+	if r.otherRole() == membership.Learner {
+		config.MaxLearners = r.mostLearners() + 1
+	}
+	r.cluster = fake.New(config)
+	r.cluster.Intercept(r.intercept)
+	r.announce()
+	if s.Founded {
+		r.turns(1)
+	}
+	for len(r.Events) > 0 && r.sound() {
+		r.nextEvent()
+	}
+	return r.finish()
+}
+
+func (r *run) sound() bool { return r.cluster.Err() == nil && r.invalid == nil }
+
+func (r *run) turns(n int) {
+	for ; n > 0 && r.sound(); n-- {
+		r.turn()
+	}
+}
+
+// turn gives a turn to the controller that has waited longest, and then lets a client write and time pass.
+func (r *run) turn() {
+	at := slices.IndexFunc(r.rivals, func(v *rival) bool { return !v.busy })
+	if at < 0 {
+		at, r.rivals = len(r.rivals), append(r.rivals, &rival{})
+	}
+	v, outer := r.rivals[at], r.current
+	r.rivals = append(slices.Delete(r.rivals, at, at+1), v)
+	r.current, v.busy, r.novel = v, true, false
+	if v.turn == nil || v.crashed {
+		v.crashed = false
+		v.turn = r.start(r.cluster)
+	}
+	before := r.err
+	r.cluster.Turn(func() { r.verdict, r.err = v.turn(context.Background(), r.goal) })
+	r.current, v.busy = outer, false
+	r.stats.Turns++
+	if r.log && r.err != nil && (before == nil || before.Error() != r.err.Error()) {
+		r.cluster.Log("  the turn fails: " + r.err.Error())
+	}
+	// A long log is what lets etcd take a learner that has just died for one that has caught up.
+	if r.wrote {
+		r.cluster.Write(1)
+	} else {
+		r.wrote = r.cluster.Write(1000)
+	}
+	if r.novel {
+		r.idle = 0
+		r.cluster.Advance(r.Pace)
+	} else {
+		r.idle = min(max(4*r.idle, firstIdle), lastIdle)
+		r.cluster.Advance(r.idle)
+	}
+}
+
+// finish ends the faults, and waits for the goal. Calls that are still on their way land after that.
+func (r *run) finish() error {
+	if !r.sound() {
+		return cmp.Or(r.invalid, r.cluster.Err())
+	}
+	r.traps = nil
+	r.cluster.Heal()
+	// A person who has mended things touches the goal, which gives members that have used up their tries another.
+	if r.goal.Generation++; r.bad {
+		r.goal.Revision = r.newRevision()
+		r.announce()
+	}
+	err := r.converge()
+	if err == nil && r.cluster.LandDelayed() > 0 {
+		err = r.converge()
+	}
+	switch {
+	case err != nil:
+	case r.cluster.Reached(r.goal):
+		r.stats.Reached++
+	default:
+		r.stats.Blocked++
+	}
+	return err
+}
+
+func (r *run) converge() error {
+	deadline, hopeless := r.cluster.Now().Add(patience), 0
+	r.idle = 0
+	for turns := 1; ; turns++ {
+		if r.turn(); !r.sound() {
+			return r.cluster.Err()
+		}
+		last := turns == lastTurn || r.cluster.Now().After(deadline)
+		if r.novel && r.verdict == membership.Act && !last {
+			continue
+		}
+		err := r.cluster.CheckProgress(r.goal, r.verdict)
+		if err == nil {
+			hopeless++
+		}
+		if last || err == nil && (hopeless == hopelessTurns || r.cluster.Reached(r.goal)) {
+			return err
+		}
+	}
+}
