@@ -25,7 +25,8 @@ type Driver interface {
 type Query struct {
 	// ClusterID is the cluster to report on. It is empty until one is on record.
 	ClusterID string
-	// Known has every name in the goal, on the host or on record, with the ID that it was last seen to have.
+	// Known has every name in the goal, on the host or on record, with the ID that it was last seen to have. Where
+	// the engine drops dead nodes, a member that it has never listed has the stand-in "unknown:NAME".
 	Known []bootstrap.Peer
 	// Ask has those of the names under which the engine may be running.
 	Ask []string
@@ -48,8 +49,9 @@ type View struct {
 
 // A Node is one member as its engine sees it.
 type Node struct {
-	// Member needs an ID, a Role and a Health, and the Name if the driver can tell it. What the host knows, and For,
-	// are filled in later. A member that does not answer is Down in an authoritative view, and Unknown in any other.
+	// Member needs an ID and a Health, a Role unless the member is in Query.Known, and the Name if the driver can tell it.
+	// What the host knows, and For, are filled in later. A member that does not answer is Down in an authoritative view,
+	// and Unknown in any other.
 	Member membership.Member
 	// Address is where other members reach it. It is kept on record, and given to newcomers.
 	Address string
@@ -58,7 +60,7 @@ type Node struct {
 	// Started says that the member has run at some time.
 	Started bool
 	// Dropped marks a member that the engine has dropped as dead, and that is reported only because it still has a
-	// vote or is in Query.Known. Its Role may then be empty.
+	// vote or is in Query.Known.
 	Dropped bool
 }
 

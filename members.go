@@ -86,11 +86,7 @@ func (rd *round) seatless(inst *Instance) membership.Member {
 		m.Health = membership.Absent
 		return m
 	}
-	m := outsider(inst, unknownID(inst.Name))
-	if rd.engine.DropsDead && rd.next.Bootstrap.Recoveries == 0 && rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly) {
-		m.Role, m.Vote = membership.DataOnly, membership.VoteSpare // it may be a dead node with the only copy of something
-	}
-	return m
+	return outsider(inst, unknownID(inst.Name))
 }
 
 func outsider(inst *Instance, id string) membership.Member {

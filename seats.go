@@ -24,6 +24,7 @@ func (rd *round) syncSeats(goal *membership.Goal) {
 	case rec.Phase != bootstrap.Formed:
 	case rd.view.Authoritative:
 		rd.enrol()
+		rd.seatUnheard()
 		rd.retire()
 	case rec.Recoveries == 0 && rec.Token == "" && !slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.ID != "" }):
 		rd.enrol() // after an adoption, even a stale list says more than the disks do
@@ -96,7 +97,7 @@ func (rd *round) seatFor(node *Node) int {
 		s := &rec.Seats[at]
 		old := rd.node(s.ID)
 		switch {
-		case s.ID == "" || old == nil && !s.Used && rd.engine.DropsDead:
+		case s.ID == "" || s.ID == unknownID(s.Name) || old == nil && !s.Used && rd.engine.DropsDead:
 			return at
 		case old == nil && !rd.engine.DropsDead:
 			// Removed and added again between two observations. The old disk is retired; the newcomer is seated beside it.
@@ -110,6 +111,27 @@ func (rd *round) seatFor(node *Node) int {
 	}
 	rec.Seats = append(rec.Seats, bootstrap.Seat{})
 	return len(rec.Seats) - 1
+}
+
+// seatUnheard gives a stand-in ID to each disk with data that an engine which drops dead nodes has never listed. It may
+// have the only copy of something, so it has to leave as a member does.
+func (rd *round) seatUnheard() {
+	rec := &rd.next.Bootstrap
+	if !rd.engine.DropsDead {
+		return
+	}
+	for _, name := range rd.names {
+		inst := rd.instances[name]
+		if inst != nil && inst.Disk.Contents == bootstrap.Data && rec.Recoveries == 0 && rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly) &&
+			!slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.Name == name }) {
+			rec.Seats = append(rec.Seats, bootstrap.Seat{Name: name, Role: membership.DataOnly, Used: true})
+		}
+	}
+	for i := range rec.Seats {
+		if s := &rec.Seats[i]; s.ID == "" && s.Used && s.Stamp == "" && !s.Removed {
+			s.ID = unknownID(s.Name)
+		}
+	}
 }
 
 func (rd *round) liveSeat(name string) int {

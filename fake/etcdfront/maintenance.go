@@ -1,0 +1,73 @@
+package etcdfront
+
+import (
+	"context"
+	"io"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/quorate-go/quorate/fake"
+)
+
+// version is that of the etcd which the fake was compared with.
+const version = "3.7.4"
+
+type maintenance struct{ *conn }
+
+func (m maintenance) Status(ctx context.Context, endpoint string) (*clientv3.StatusResponse, error) {
+	var s fake.EtcdStatus
+	if err := (&conn{m.front, []string{endpoint}}).send(ctx, func(e fake.Endpoint) (err error) {
+		s, err = e.Status()
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	resp := &clientv3.StatusResponse{
+		Header: &pb.ResponseHeader{ClusterId: s.ClusterID, MemberId: s.MemberID, RaftTerm: s.Term}, Version: version,
+		Leader: s.Leader, RaftTerm: s.Term, RaftIndex: s.CommitIndex, RaftAppliedIndex: s.AppliedIndex, IsLearner: s.IsLearner,
+	}
+	if s.Leader == 0 {
+		resp.Errors = []string{rpctypes.ErrNoLeader.Error()}
+	}
+	return resp, nil
+}
+
+func (m maintenance) MoveLeader(ctx context.Context, id uint64) (*clientv3.MoveLeaderResponse, error) {
+	if err := m.send(ctx, func(e fake.Endpoint) error { return e.MoveLeader(id) }); err != nil {
+		return nil, err
+	}
+	return &clientv3.MoveLeaderResponse{}, nil
+}
+
+func (m maintenance) AlarmList(ctx context.Context) (*clientv3.AlarmResponse, error) {
+	if err := m.send(ctx, fake.Endpoint.Barrier); err != nil {
+		return nil, err
+	}
+	return &clientv3.AlarmResponse{Header: &pb.ResponseHeader{}}, nil
+}
+
+func (maintenance) AlarmDisarm(context.Context, *clientv3.AlarmMember) (*clientv3.AlarmResponse, error) {
+	return nil, unsupported("AlarmDisarm")
+}
+
+func (maintenance) Defragment(context.Context, string) (*clientv3.DefragmentResponse, error) {
+	return nil, unsupported("Defragment")
+}
+
+func (maintenance) HashKV(context.Context, string, int64) (*clientv3.HashKVResponse, error) {
+	return nil, unsupported("HashKV")
+}
+
+func (maintenance) SnapshotWithVersion(context.Context) (*clientv3.SnapshotResponse, error) {
+	return nil, unsupported("SnapshotWithVersion")
+}
+
+func (maintenance) Snapshot(context.Context) (io.ReadCloser, error) {
+	return nil, unsupported("Snapshot")
+}
+
+func (maintenance) Downgrade(context.Context, clientv3.DowngradeAction, string) (*clientv3.DowngradeResponse, error) {
+	return nil, unsupported("Downgrade")
+}
