@@ -1,0 +1,110 @@
+//go:build real
+
+package main
+
+import (
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/kube"
+	"github.com/quorate-go/quorate/membership"
+)
+
+func (s *site) records() []corev1.ConfigMap {
+	var list corev1.ConfigMapList
+	check(s.t, s.admin.List(s.t.Context(), &list, client.InNamespace(s.namespace)))
+	return list.Items
+}
+
+// collect does what the garbage collector would for a deleted resource. The Service goes last, so that the next
+// resource's operator, which waits for it, finds nothing half done.
+func (s *site) collect(owner *EtcdCluster) {
+	owned := func(o client.Object, name string) {
+		check(s.t, s.admin.Get(s.t.Context(), s.key(name), o))
+		if refs := o.GetOwnerReferences(); len(refs) != 1 || refs[0].UID != owner.UID {
+			s.t.Fatalf("%T %s would not be collected: its owners are %v", o, name, refs)
+		}
+		s.delete(o, name)
+	}
+	owned(&corev1.ConfigMap{}, s.records()[0].Name)
+	owned(&policyv1.PodDisruptionBudget{}, clusterName)
+	owned(&appsv1.StatefulSet{}, clusterName)
+	s.eventually("the pods are gone", func() bool {
+		check(s.t, s.admin.DeleteAllOf(s.t.Context(), &corev1.Pod{}, client.InNamespace(s.namespace)))
+		return len(s.pods()) == 0
+	})
+	owned(&corev1.Service{}, clusterName)
+}
+
+func TestOperatorAdoptsAfterDeleteAndCreate(t *testing.T) {
+	s := newSite(t)
+	s.startOperator()
+	before := s.found(3)
+
+	t.Log("the volumes outlive the resource, and the next one adopts them")
+	s.delete(&EtcdCluster{}, clusterName)
+	s.create(3)
+	s.awaitReason(kube.ReasonReconcileError, "belongs to someone else")
+	s.collect(before)
+	s.wipeStatus()
+	s.sameMembers(before, s.settle())
+
+	t.Log("a StatefulSet that is deleted without its pods is made again without stopping them")
+	pods := s.podUIDs()
+	s.delete(&appsv1.StatefulSet{}, clusterName)
+	s.eventually("there is a StatefulSet again", func() bool { return s.admin.Get(t.Context(), s.key(clusterName), &appsv1.StatefulSet{}) == nil })
+	s.samePods(pods)
+
+	t.Log("a resource that is deleted without its dependents leaves a live cluster, which the next one adopts")
+	s.delete(&EtcdCluster{}, clusterName)
+	s.create(3)
+	s.awaitReason(kube.ReasonReconcileError, "belongs to someone else")
+	for _, o := range []client.Object{&policyv1.PodDisruptionBudget{}, &appsv1.StatefulSet{}, &corev1.Service{}} {
+		o.SetNamespace(s.namespace)
+		o.SetName(clusterName)
+		check(t, s.admin.Patch(t.Context(), o, client.RawPatch("application/merge-patch+json", []byte(`{"metadata": {"ownerReferences": null}}`))))
+	}
+	s.sameMembers(before, s.settle())
+	s.samePods(pods)
+
+	t.Log("and can go on to replace a member")
+	s.edit(func(spec *Spec) { spec.Replace = []string{before.Status.Members[1].ID} })
+	s.sameMembers(before, s.settle(before.Status.Members[1].ID), 1)
+}
+
+func TestOperatorFoundsOnAVolumeOnlyIfVouchedFor(t *testing.T) {
+	s := newSite(t)
+	s.startOperator()
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "data-demo-0"},
+		Spec: corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}}}}
+	check(t, s.admin.Create(t.Context(), claim))
+	s.create(1)
+	s.eventually("its pod waits at the gate", func() bool {
+		return slices.ContainsFunc(s.pods(), func(p corev1.Pod) bool { return len(p.Status.InitContainerStatuses) > 0 })
+	})
+	cluster := s.awaitReason(bootstrap.ReasonDisksUnknown, "demo-0")
+	if s.engine("demo-0") != nil || condition(cluster, kube.Ready).Status != metav1.ConditionFalse || cluster.Status.Members[0].Volume != string(claim.UID) {
+		t.Fatalf("want nothing running, and the claim's UID in the status; got %+v", cluster.Status)
+	}
+
+	s.edit(func(spec *Spec) { spec.EmptyVolumes = []string{string(claim.UID)} })
+	s.awaitReason(membership.ReasonGoalReached, "")
+	s.startWriter()
+	before := s.settle()
+
+	t.Log("one member is updated only if downtime is allowed")
+	s.edit(func(spec *Spec) { spec.Version = newVersion })
+	s.awaitReason(membership.ReasonDowntimeRequired, "")
+	s.awaitEvent(corev1.EventTypeWarning, membership.ReasonDowntimeRequired, "")
+	s.edit(func(spec *Spec) { spec.AllowDowntime = true })
+	s.sameMembers(before, s.settle())
+}
