@@ -104,6 +104,10 @@ func New(config Config) *Cluster {
 	c := &Cluster{config: config, random: rand.New(rand.NewPCG(config.Seed, 1)), alarm: never, window: -1}
 	c.store.cluster = c
 	switch config.Engine {
+	case Zen2:
+		c.engine = &zen2{roll: roll{c: c}}
+	case AIStore:
+		c.engine = &aistore{roll: roll{c: c}}
 	case Etcd, "":
 		c.engine = newRaft(c)
 	default:

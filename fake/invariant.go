@@ -114,7 +114,7 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 		want = membership.Done
 	case c.Members() == nil && !c.maimed:
 		return c.stuck(gap)
-	case c.insight == stored && !c.engine.viable(func(*disk) bool { return true }, true):
+	case c.insight == stored && !slices.ContainsFunc(c.nodes, (*node).hidesLoss) && !c.engine.viable(func(*disk) bool { return true }, true):
 	case !c.engine.viable(alive, false):
 		// The controller cannot know that it is hopeless: a machine that is dead looks like one that is down.
 		if verdict != membership.Done {
@@ -128,6 +128,9 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 	}
 	return nil
 }
+
+// hidesLoss reports whether a machine died after its disk was wiped, perhaps before anyone had looked.
+func (n *node) hidesLoss() bool { return n.disk != nil && n.disk.dead && n.disk.memberID == "" }
 
 func (c *Cluster) stuck(g gap) error {
 	return &Violation{Invariant: Progress, Message: "the goal can be reached, yet " + g.who + g.what + ", with " + c.census()}
@@ -172,9 +175,11 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 			return gap{m.Name, " has another role"}
 		case m.Excluded || m.Drain != membership.NotDraining:
 			return gap{m.Name, " is still on its way out"}
-		case slices.Contains(goal.Replace, m.ID) && !(lenient && wanted == 1 && m.Role == membership.Voter):
-			return gap{m.Name, " has not been replaced"}
-		case m.Revision != revision && !(lenient && m.Role == membership.Voter && !c.config.AllowDowntime && c.engine.tooSmall()):
+		case slices.Contains(goal.Replace, m.ID):
+			if !lenient || !isLast(members, m) {
+				return gap{m.Name, " has not been replaced"}
+			}
+		case m.Revision != revision && (!lenient || m.Role != membership.Voter || c.config.AllowDowntime || !c.engine.tooSmall()):
 			return gap{m.Name, " is on another revision"}
 		}
 	}
@@ -187,4 +192,9 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 		}
 	}
 	return gap{}
+}
+
+// isLast reports whether a member is the only voter or the only holder of data, which cannot make way for a namesake.
+func isLast(members []membership.Member, m *membership.Member) bool {
+	return m.Role != membership.Learner && !slices.ContainsFunc(members, func(o membership.Member) bool { return o.Role == m.Role && o.ID != m.ID })
 }

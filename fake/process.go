@@ -53,6 +53,7 @@ type process struct {
 
 	raft    raftProcess
 	joining bootstrap.Settings // for engines whose processes go on looking for their cluster
+	joined  bool               // it has found it
 }
 
 type disk struct {

@@ -52,6 +52,7 @@ func Run(s Scenario, start Factory, log func(line string)) error {
 }
 
 const (
+	moment    = 10 * time.Millisecond
 	firstIdle = 2 * time.Second
 	lastIdle  = 100 * time.Second // below the two minutes after which membership.Track stops counting
 	patience  = 2 * time.Hour
@@ -77,7 +78,9 @@ type run struct {
 	current *rival
 	traps   []*trap
 	recent  [4]fake.Call // the last changes that were asked for
-	novel   bool         // this turn has asked for another
+	acted   bool         // this turn has asked for a change
+	novel   bool         // for one that is not among those
+	hurried bool
 	idle    time.Duration
 	wrote   bool
 
@@ -141,7 +144,7 @@ func (r *run) turn() {
 	}
 	v, outer := r.rivals[at], r.current
 	r.rivals = append(slices.Delete(r.rivals, at, at+1), v)
-	r.current, v.busy, r.novel = v, true, false
+	r.current, v.busy, r.acted, r.novel = v, true, false, false
 	if v.turn == nil || v.crashed {
 		v.crashed = false
 		v.turn = r.start(r.cluster)
@@ -159,10 +162,15 @@ func (r *run) turn() {
 	} else {
 		r.wrote = r.cluster.Write(1000)
 	}
-	if r.novel {
+	r.hurried = r.acted && !r.novel && !r.hurried
+	switch {
+	case r.novel:
 		r.idle = 0
 		r.cluster.Advance(r.Pace)
-	} else {
+	case r.hurried:
+		// A controller that repeats a step may have another to take while that one rests.
+		r.cluster.Advance(moment)
+	default:
 		r.idle = min(max(4*r.idle, firstIdle), lastIdle)
 		r.cluster.Advance(r.idle)
 	}

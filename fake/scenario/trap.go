@@ -47,6 +47,7 @@ func (r *run) intercept(call fake.Call) fake.Fate {
 	}
 	if call.Write && call.To != fake.ToStore {
 		r.stats.Steps++
+		r.acted = true
 		if !slices.Contains(r.recent[:], call) {
 			copy(r.recent[1:], r.recent[:])
 			r.recent[0], r.novel = call, true

@@ -1,0 +1,214 @@
+package fake
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
+)
+
+const aistoreElectionTime = 20 * time.Second
+
+// aistore models AIStore. The primary needs no majority, and only an election does.
+type aistore struct {
+	roll
+	electing bool
+	since    time.Duration // when the candidate lost touch with the primary
+}
+
+func (a *aistore) rules() membership.Engine { return membership.AIStore() }
+
+func (l *listing) resting() bool { return l.maintenance || l.leaving }
+
+func (a *aistore) settle() {
+	a.shards.audit(a.c)
+	a.found()
+	a.elect()
+	primary := a.live(a.leader)
+	if primary == nil {
+		return
+	}
+	a.admit(primary, a.finds)
+	a.prune(func(l *listing) time.Duration {
+		if l.maintenance {
+			return never
+		}
+		return dropTime
+	})
+	a.shards.rebalance(a.c, a.homes((*listing).resting), false, a.follows)
+	for _, l := range slices.Clone(a.listed) {
+		if l.leaving && (!a.shards.moving || !a.shards.heldBy(l.id)) {
+			a.listed = slices.DeleteFunc(a.listed, func(o *listing) bool { return o == l })
+			if n := a.c.holder(l.id); n != nil && n.runs() {
+				a.c.exit(n, "it has been decommissioned")
+			}
+		}
+	}
+}
+
+// finds reports whether one of a blank node's peers is a live proxy of the cluster.
+func (a *aistore) finds(n *node) bool {
+	leads := func(name string) bool {
+		o := a.c.find(name)
+		return a.uuid != "" && n.reaches(o) && o.eligible() && o.disk.clusterID == a.uuid
+	}
+	s := &n.proc.joining
+	return slices.ContainsFunc(s.Founders, leads) || slices.ContainsFunc(s.Peers, func(p bootstrap.Peer) bool { return leads(p.Name) })
+}
+
+// found makes a cluster of a blank founder that finds none, once another blank node has registered with it.
+func (a *aistore) found() {
+	for _, n := range a.c.nodes {
+		if !n.active() || n.disk.clusterID != "" || n.proc.joining.Action != bootstrap.Found || a.finds(n) {
+			continue
+		}
+		if slices.ContainsFunc(a.c.nodes, func(o *node) bool { return o != n && n.reaches(o) && o.disk.clusterID == "" }) && a.form(n) {
+			a.leader = n.disk.memberID
+		}
+	}
+}
+
+// candidate returns the one proxy that the others would vote for, or nil.
+func (a *aistore) candidate() *listing {
+	var best *listing
+	for _, l := range a.listed {
+		if l.voter && !l.resting() && l.id != a.leader && (best == nil || hash(l.id) > hash(best.id)) {
+			best = l
+		}
+	}
+	return best
+}
+
+// wins reports whether the candidate gets more yes than no. It has no vote itself; targets have; and silence, like the
+// old primary, is a no.
+func (a *aistore) wins(answers func(candidate, voter *node) bool) bool {
+	best := a.candidate()
+	if best == nil {
+		return false
+	}
+	n, balance := a.c.holder(best.id), 0
+	if n == nil || !answers(n, n) {
+		return false
+	}
+	for _, l := range a.listed {
+		switch o := a.c.holder(l.id); {
+		case l == best || l.resting():
+		case l.id != a.leader && o != nil && answers(n, o):
+			balance++
+		default:
+			balance--
+		}
+	}
+	return balance > 0
+}
+
+func (a *aistore) elect() {
+	possible := a.wins((*node).reaches) && !a.c.holder(a.candidate().id).reaches(a.live(a.leader))
+	if !a.electing {
+		a.since = a.c.now
+	}
+	if a.electing = possible; possible && a.c.due(a.since+aistoreElectionTime) {
+		winner := a.candidate()
+		a.listed = slices.DeleteFunc(a.listed, func(l *listing) bool { return l.id == a.leader })
+		a.leader, a.electing = winner.id, false
+		a.c.note(winner.name, " is elected")
+		a.c.upsets++ // the old primary is out, whether or not it runs
+	}
+}
+
+func (a *aistore) write(int) bool {
+	acknowledged := a.live(a.leader) != nil && a.shards.write(a.homes((*listing).resting), false, a.follows)
+	a.settle()
+	return acknowledged
+}
+
+func (a *aistore) quorum() bool { return a.live(a.leader) != nil || a.wins((*node).reaches) }
+
+func (a *aistore) viable(usable func(*disk) bool, unborn bool) bool {
+	// For all that a controller knows, a newcomer has joined, and its vote tips the election.
+	if unborn && a.uuid != "" && slices.ContainsFunc(a.c.nodes, func(n *node) bool {
+		return n.disk != nil && n.disk.memberID != "" && a.find(n.disk.memberID) == nil
+	}) {
+		return true
+	}
+	primary := a.c.holder(a.leader)
+	return primary != nil && usable(primary.disk) || a.wins(func(_, o *node) bool { return usable(o.disk) })
+}
+
+func (a *aistore) tooSmall() bool { return a.candidate() == nil }
+
+func (a *aistore) members() []membership.Member {
+	if a.uuid == "" {
+		return nil
+	}
+	members := make([]membership.Member, len(a.listed))
+	for i, l := range a.listed {
+		members[i] = a.member(l.id, l.name, l.role())
+		a.annotate(&members[i], l)
+	}
+	return members
+}
+
+func (a *aistore) annotate(m *membership.Member, l *listing) {
+	m.Rank, m.Vote = hash(l.id), membership.VoteCounted
+	if !l.resting() {
+		return
+	}
+	switch m.Vote = membership.VoteSpare; {
+	case !a.shards.heldBy(l.id):
+		m.Drain = membership.Drained
+	case a.shards.moving:
+		m.Drain = membership.Draining
+	default:
+		m.Drain, m.Detail = membership.DrainStuck, "no rebalance has moved its data"
+	}
+}
+
+func (a *aistore) observe(q *quorate.Query) (quorate.View, error) {
+	view, found, err := a.survey(q, func(*node) bool { return true })
+	if !found {
+		return view, err
+	}
+	view.Authoritative = a.live(a.leader) != nil
+	for _, l := range a.listed {
+		node := a.node(l, view.Authoritative)
+		a.annotate(&node.Member, l)
+		view.Nodes = append(view.Nodes, node)
+	}
+	if addDropped(&view, q.Known); a.shards.moving {
+		view.Busy = "a rebalance is running"
+	}
+	return view, nil
+}
+
+func (a *aistore) apply(step *membership.Step, _ *quorate.View) error {
+	refuse := func(why string) error { return quorate.Refused(errors.New(why)) }
+	l, op := a.find(step.ID), step.Op
+	switch {
+	case op != membership.OpTransfer && op != membership.OpDrain && op != membership.OpUndrain && op != membership.OpRemove:
+		return noSuchStep(AIStore, op)
+	case a.live(a.leader) == nil:
+		return refuse("502: there is no primary")
+	case l == nil && op == membership.OpRemove:
+		return nil // the cluster has dropped it already
+	case l == nil || op == membership.OpTransfer && !l.voter:
+		return refuse("404: no such node")
+	case op == membership.OpTransfer:
+		if l.resting() || slices.ContainsFunc(a.listed, func(o *listing) bool { return !o.resting() && !a.follows(o.id) }) {
+			return refuse("400: the candidate is in maintenance, or a node does not answer")
+		}
+		a.leader = l.id
+	case l.id == a.leader:
+		return refuse("400: " + l.name + " is the current primary")
+	case a.shards.moving:
+		return refuse("409: a rebalance is running")
+	case op == membership.OpRemove:
+		l.leaving = true
+	default:
+		l.maintenance = op == membership.OpDrain
+	}
+	return nil
+}
