@@ -1,16 +1,22 @@
 package membership
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/quorate-go/quorate/quorum"
 )
 
+// Unelectable is the [Member.Rank] of an AIStore proxy that votes and never stands for election.
+const Unelectable uint64 = math.MaxUint64
+
 // AIStore returns the rule set of AIStore. A [Voter] is a proxy, the leader is the primary, and a target is [DataOnly].
 //
 // The cluster works while its primary is up or another can be elected, and the margin counts the failures that it
 // takes to end both. Report each proxy's id_digest as [Member.Rank], and [VoteSpare] for a node that is in maintenance
-// or has dropped out of the map. Keep Leader set on a dead primary for as long as the map names it.
+// or has dropped out of the map. Maintenance is also a drain, which for a proxy is [Drained] at once. Keep Leader set on
+// a dead primary for as long as the map names it.
 func AIStore() Engine {
 	return Engine{
 		Name:    "aistore",
@@ -59,7 +65,7 @@ func aistoreElection(c Cluster) (quorum.Rule, []int) {
 		}
 		others = append(others, i)
 		switch {
-		case m.Role != Voter:
+		case m.Role != Voter || m.Rank == Unelectable:
 		case len(candidates) == 0 || m.Rank > c.Members[candidates[0]].Rank:
 			candidates = append(candidates[:0], i)
 		case m.Rank == c.Members[candidates[0]].Rank:
@@ -85,17 +91,37 @@ func aistoreRefuse(c Cluster, op Op, i int) *Refusal {
 	}
 	switch {
 	case primary == nil:
-		return &Refusal{Verdict: Wait, Reason: ReasonEngineBusy, Message: "there is no live primary, and the election has yet to end."}
+		return wait(ReasonEngineBusy, "there is no live primary, and the election has yet to end.")
 	case c.Busy != "" && !op.OnHost():
 		return &Refusal{Verdict: Wait, Reason: ReasonEngineBusy, Message: "AIStore takes no change now: " + c.Busy + "."}
 	case op == OpTransfer && silent != nil:
 		return &Refusal{Verdict: Wait, Reason: ReasonEngineWouldRefuse,
 			Message: "AIStore hands over only if every node in its map answers, and " + silent.condition() + "."}
 	}
-	if r := refuseLastTarget(c, op, i); r != nil {
-		return r
+	return cmp.Or(refuseLastTarget(c, op, i), refuseLastHolder(c, op, i), refuseBlindDrain(c, op, i))
+}
+
+// refuseBlindDrain lets a rebalance start only when every target can take part. A target sends its objects itself, so
+// one that is dead moves nothing, however the rebalance ends.
+func refuseBlindDrain(c Cluster, op Op, i int) *Refusal {
+	if op != OpDrain {
+		return nil
 	}
-	return refuseLastHolder(c, op, i)
+	m := &c.Members[i]
+	if m.Health == Down && m.Vote == VoteSpare {
+		return blocked(ReasonDrainStuck, "the data of "+m.label()+" cannot be moved, because it has dropped out of the map. "+
+			"Bring it back, or give its data up by deleting its disk.")
+	}
+	var silent *Member
+	for j := range c.Members {
+		if o := &c.Members[j]; o.Health != Up && (j == i || o.Role == DataOnly && active(o)) {
+			silent = lower(silent, o)
+		}
+	}
+	if silent == nil {
+		return nil
+	}
+	return wait(ReasonMemberNotUp, doing(op, m)+" must wait, because a rebalance needs every target, and "+silent.condition()+".")
 }
 
 // refuseLastTarget keeps even a wiped target in the map while it is the only one: AIStore would accept its removal.

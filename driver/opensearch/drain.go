@@ -1,0 +1,116 @@
+package opensearch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/internal/httpcall"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// judgeDrains sets the Drain of each node that has a mark of ours.
+func (s *survey) judgeDrains(ctx context.Context, nodes []quorate.Node) {
+	var marked []*quorate.Node
+	for _, m := range s.filter.marks() {
+		// Someone may have taken the name out, or the node come back under another. Then it has to be drained again.
+		node := find(nodes, m.id)
+		if node != nil && !slices.Contains(marked, node) && (node.Dropped || m.name == node.Member.Name && slices.Contains(s.filter.persistent, m.name)) {
+			marked = append(marked, node)
+		}
+	}
+	httpcall.Each(marked, func(node *quorate.Node) {
+		drain, detail := s.judgeDrain(ctx, node)
+		node.Member.Drain, node.Member.Detail = drain, cmp.Or(detail, node.Member.Detail)
+	})
+}
+
+// judgeDrain says Drained only if the node has no shard, can be given none, and every shard has a primary elsewhere.
+// A drain that cannot finish looks like any other, so the manager is asked about one shard that has not moved.
+func (s *survey) judgeDrain(ctx context.Context, node *quorate.Node) (membership.Drain, string) {
+	id, r := node.Member.ID, s.state.Routing
+	if !node.Dropped && s.filter.masked && !slices.Contains(s.filter.transient, node.Member.Name) {
+		return membership.DrainStuck, "a transient value of " + filterKey + " masks the persistent one; set it to null"
+	}
+	var doubtful *shardCopy
+	switch {
+	case len(r.Nodes[id]) > 0:
+		doubtful = r.idle(id)
+	case r.orphan() != nil:
+		doubtful, id = r.orphan(), ""
+	case !r.recovering():
+		return membership.Drained, ""
+	}
+	if doubtful == nil {
+		return membership.Draining, ""
+	}
+	x, err := explain(ctx, patient(s.source.endpoint), doubtful, id)
+	switch {
+	case err != nil:
+		return membership.Draining, err.Error()
+	case x.CanRemain == "no" && x.CanMove == "no":
+		return membership.DrainStuck, httpcall.Brief(fmt.Sprintf("shard %s: %s%s", doubtful.shard(), x.MoveExplanation, x.objections()))
+	case id == "" && (x.CanAllocate == "no" || x.CanAllocate == "no_valid_shard_copy"):
+		return membership.DrainStuck, httpcall.Brief(fmt.Sprintf("shard %s has no primary, and this member may have its only copy: %s%s",
+			doubtful.shard(), x.AllocateExplanation, x.objections()))
+	}
+	return membership.Draining, ""
+}
+
+type explanation struct {
+	State               string `json:"current_state"`
+	CanRemain           string `json:"can_remain_on_current_node"`
+	CanMove             string `json:"can_move_to_other_node"`
+	MoveExplanation     string `json:"move_explanation"`
+	CanAllocate         string `json:"can_allocate"`
+	AllocateExplanation string `json:"allocate_explanation"`
+	Nodes               []struct {
+		Name     string `json:"node_name"`
+		Deciders []struct {
+			Decider     string `json:"decider"`
+			Decision    string `json:"decision"`
+			Explanation string `json:"explanation"`
+		} `json:"deciders"`
+	} `json:"node_allocation_decisions"`
+}
+
+func (x explanation) Check() error {
+	if x.State == "" {
+		return errors.New("it does not give the shard's state")
+	}
+	return nil
+}
+
+// objections quotes each decider that said no, once.
+func (x *explanation) objections() string {
+	var text strings.Builder
+	quoted := map[string]bool{}
+	for _, node := range x.Nodes {
+		for _, d := range node.Deciders {
+			if d.Decision == "NO" && !quoted[d.Decider] {
+				quoted[d.Decider] = true
+				fmt.Fprintf(&text, "; on %s, %s: %s", node.Name, d.Decider, d.Explanation)
+			}
+		}
+	}
+	return text.String()
+}
+
+func explain(ctx context.Context, e httpcall.Endpoint, c *shardCopy, nodeID string) (explanation, error) {
+	body, err := json.Marshal(struct {
+		Index   string `json:"index"`
+		Shard   int    `json:"shard"`
+		Primary bool   `json:"primary"`
+		Node    string `json:"current_node,omitempty"`
+	}{c.Index, c.Shard, c.Primary, nodeID})
+	if err != nil {
+		return explanation{}, err
+	}
+	return httpcall.Fetch[explanation](ctx, e, httpcall.Request{Method: http.MethodPost, Path: "/_cluster/allocation/explain", Body: body, Limit: httpcall.Large})
+}

@@ -1,0 +1,115 @@
+package opensearch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/internal/httpcall"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Config says how to reach the nodes. URL is required.
+type Config struct {
+	// URL returns the HTTP URL that the node of that name has, or will have. It must reach that one node, not a load
+	// balancer.
+	URL func(name string) string
+
+	// Client has your TLS and credentials. Nil means a plain one.
+	Client *http.Client
+	// Connect, if set, makes the client for one URL in place of Client; the driver keeps it. The official clients pick
+	// the host themselves, so give each that URL as its only address, and turn node discovery and retries off.
+	Connect func(url string) (Performer, error)
+
+	// Timeout is how long a node has to answer a probe. The manager has three times as long to list the shards or to
+	// take a step. Zero means 2 seconds.
+	Timeout time.Duration
+}
+
+// A Performer sends a request, whose URL has only a path and a query, to its own node. The official Go clients of
+// OpenSearch and Elasticsearch are Performers.
+type Performer interface {
+	Perform(*http.Request) (*http.Response, error)
+}
+
+// A Driver observes and changes one cluster. It is safe for concurrent use.
+type Driver struct {
+	config Config
+	do     func(*http.Request) (*http.Response, error)
+
+	mu         sync.Mutex
+	performers map[string]Performer
+}
+
+var _ quorate.Driver = (*Driver)(nil)
+
+// New returns a Driver. It connects to nothing yet.
+func New(c Config) (*Driver, error) {
+	switch {
+	case c.URL == nil:
+		return nil, errors.New("opensearch: Config.URL is nil")
+	case c.Client != nil && c.Connect != nil:
+		return nil, errors.New("opensearch: Config has both Client and Connect")
+	case c.Timeout < 0:
+		return nil, errors.New("opensearch: Config.Timeout is negative")
+	}
+	c.Timeout = cmp.Or(c.Timeout, 2*time.Second)
+	return &Driver{config: c, do: httpcall.Direct(c.Client), performers: map[string]Performer{}}, nil
+}
+
+// Engine returns [membership.Zen2].
+func (d *Driver) Engine() membership.Engine { return membership.Zen2() }
+
+func (d *Driver) endpoint(address string) (httpcall.Endpoint, error) {
+	base, err := httpcall.Base(address)
+	if err != nil {
+		return httpcall.Endpoint{}, err
+	}
+	e := httpcall.Endpoint{URL: base, Do: d.do, Timeout: d.config.Timeout}
+	if d.config.Connect == nil {
+		return e, nil
+	}
+	performer, err := d.performer(base)
+	if err != nil {
+		return httpcall.Endpoint{}, fmt.Errorf("making a client: %w", err)
+	}
+	u, _ := url.Parse(base) // Base has parsed it
+	e.Do = func(req *http.Request) (*http.Response, error) {
+		// The client puts its own address in front, with any path that this has.
+		req.URL, req.Host = &url.URL{Path: strings.TrimPrefix(req.URL.Path, u.Path), RawQuery: req.URL.RawQuery}, ""
+		return performer.Perform(req)
+	}
+	return e, nil
+}
+
+// patient is the endpoint for calls that make the manager work.
+func patient(e httpcall.Endpoint) httpcall.Endpoint {
+	e.Timeout *= 3
+	return e
+}
+
+func (d *Driver) performer(base string) (Performer, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if p := d.performers[base]; p != nil {
+		return p, nil
+	}
+	p, err := d.config.Connect(base)
+	if err != nil {
+		return nil, err
+	}
+	if p == nil {
+		return nil, errors.New("Config.Connect returned nil")
+	}
+	if len(d.performers) > 2*quorate.MaxMembers {
+		clear(d.performers) // most are for nodes that are long gone
+	}
+	d.performers[base] = p
+	return p, nil
+}
