@@ -2,9 +2,6 @@ MODULES := . examples/etcd examples/lifecycle examples/operator integration
 TOOLS := $(or $(QUORATE_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quorate)
 LINT := $(TOOLS)/lint/bin/golangci-lint
 
-# The packages that have tests on installed servers.
-REAL = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build real' .)))
-
 .PHONY: test test-real test-long build lint api-check api-record vuln bench
 
 # Every module at the newest versions, with the race detector and real etcd; then the root at its floors.
@@ -14,7 +11,8 @@ test:
 
 # Needs the servers that scripts/install-servers installs, and fails without them.
 test-real:
-	go test -tags real -p 1 -timeout 30m -run '^Test(Store|Real|Operator|TwoControllers|Kube|Example|Lifecycle)' $(REAL)
+	go test -tags real -run Version34 ./integration/etcd
+	go test -tags real -p 1 -timeout 30m ./integration/stores ./integration/opensearch ./examples/operator
 
 # The property tests and the exhaustive searches at full size. It takes about an hour.
 test-long:
@@ -27,10 +25,11 @@ build:
 	GOWORK=off go build ./...
 
 lint: $(LINT)
-	for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; done
+	for module in $(MODULES); do (cd $$module && $(LINT) run --build-tags real ./...) || exit 1; done
+	cd integration && $(LINT) run ./stores/...
 
 $(LINT):
-	micromamba create -qy -p $(TOOLS)/lint -c conda-forge golangci-lint=2.12.2
+	micromamba create -qy -p $(TOOLS)/lint --override-channels -c conda-forge golangci-lint=2.12.2
 
 api-check:
 	scripts/check-api

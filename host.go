@@ -30,7 +30,8 @@ type Instance struct {
 	Revision string
 
 	// Process identifies one process, or one pod, and changes when another takes its place. It is empty if none has
-	// been asked for.
+	// been asked for. One that has exited by itself keeps it, with the State Failed: a member without a process is
+	// started again, however often that fails.
 	Process string
 	State   ProcessState
 	// Detail explains a State of Failed.

@@ -34,7 +34,27 @@ func (rd *round) members() membership.Cluster {
 		}
 		c.Members = append(c.Members, rd.seatless(inst))
 	}
+	rd.doubtSilence(&c)
 	return c
+}
+
+// doubtSilence mends a view that contradicts itself. If the cluster has quorum and too few answered to make one, then
+// some that were silent are voting, and a restart of one of those would be the end of it.
+func (rd *round) doubtSilence(c *membership.Cluster) {
+	silent := func(m membership.Member) bool {
+		inst := rd.instances[m.Name]
+		return m.Role == membership.Voter && m.Health == membership.Down && !m.Wiped && (inst == nil || inst.running())
+	}
+	if c.Stale || !slices.ContainsFunc(c.Members, silent) {
+		return
+	}
+	if margin, err := membership.Margin(*c, membership.Policy{Engine: *rd.engine}); err == nil && margin < 0 {
+		for i := range c.Members {
+			if silent(c.Members[i]) {
+				c.Members[i].Health = membership.Unknown
+			}
+		}
+	}
 }
 
 // seated returns the member that has a seat.
@@ -103,7 +123,9 @@ func describe(m *membership.Member, inst *Instance) {
 	case inst.Process == "":
 		m.Health = membership.Absent
 	case inst.State == Failed:
-		m.Health, m.Detail = membership.Down, cmp.Or(inst.Detail, m.Detail)
+		if m.Health = membership.Down; m.Drain != membership.DrainStuck {
+			m.Detail = cmp.Or(inst.Detail, m.Detail)
+		}
 	case inst.State != Running && m.Health == membership.Up:
 		m.Health = membership.Unknown
 	}

@@ -19,10 +19,13 @@ const recordFormat = 1
 // A record is all that must outlive a controller. It is one value under one key, so that a step is stored only if
 // nothing that it was decided on has changed, what the gates have admitted included.
 type record struct {
-	Owner      string            `json:"owner"`
-	Generation int64             `json:"generation,omitempty"`
-	Bootstrap  bootstrap.Record  `json:"bootstrap"`
-	Memory     membership.Memory `json:"memory,omitzero"`
+	Owner      string           `json:"owner"`
+	Generation int64            `json:"generation,omitempty"`
+	Bootstrap  bootstrap.Record `json:"bootstrap"`
+	// Unclaimed says so in as many words, so that a record which has lost its bootstrap part is not taken for one
+	// that allows a founding.
+	Unclaimed bool              `json:"unclaimed,omitempty"`
+	Memory    membership.Memory `json:"memory,omitzero"`
 	// TriedGoal is the fingerprint of the goal under which Memory.Tries were counted.
 	TriedGoal string `json:"triedGoal,omitempty"`
 }
@@ -83,8 +86,8 @@ func (r *record) validate() error {
 	switch {
 	case r.Owner == "":
 		return fmt.Errorf("%w: it has no owner", stored.ErrDamaged)
-	case b.Phase == bootstrap.Unclaimed && (b.Token != "" || b.ClusterID != "" || len(b.Seats)+len(b.Founders) > 0):
-		return fmt.Errorf("%w: it describes a cluster and has no phase", stored.ErrDamaged)
+	case b.Phase == bootstrap.Unclaimed && (!r.Unclaimed || b.Token != "" || b.ClusterID != "" || len(b.Seats)+len(b.Founders) > 0):
+		return fmt.Errorf("%w: it has lost its phase", stored.ErrDamaged)
 	}
 	if err := b.Validate(); err != nil {
 		return fmt.Errorf("%w: %w", stored.ErrDamaged, err)
@@ -94,6 +97,7 @@ func (r *record) validate() error {
 
 // swap stores next in place of old. The error wraps statemachine.ErrConflict if someone else has written since.
 func (l ledger) swap(ctx context.Context, old *snapshot, next *record) (*snapshot, error) {
+	next.Unclaimed = next.Bootstrap.Phase == bootstrap.Unclaimed
 	data, err := stored.Encode(*next, recordFormat, old.unknown)
 	if err == nil {
 		var version statemachine.Version

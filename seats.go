@@ -15,7 +15,7 @@ import (
 func (rd *round) syncSeats(goal *membership.Goal) {
 	rec := &rd.next.Bootstrap
 	rec.Seats = slices.Clone(rec.Seats)
-	if rd.verdict.Action == bootstrap.Adopt {
+	if rd.verdict.Action == bootstrap.Adopt || rec.Phase == bootstrap.Claimed {
 		rd.guessRoles(goal)
 	}
 	switch {
@@ -31,14 +31,17 @@ func (rd *round) syncSeats(goal *membership.Goal) {
 	}
 }
 
-// guessRoles gives adopted disks the roles that the goal has for their names, until the engine says better. One that
-// the goal does not name may hold data, if the engine has such members.
+// guessRoles gives founders and adopted disks the roles that the goal has for their names, until the engine says better.
+// An adopted one that the goal does not name may hold data, if the engine has such members.
 func (rd *round) guessRoles(goal *membership.Goal) {
 	for i := range rd.next.Bootstrap.Seats {
 		s := &rd.next.Bootstrap.Seats[i]
-		if k := slices.IndexFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == s.Name }); k >= 0 {
+		switch k := slices.IndexFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == s.Name }); {
+		case rd.verdict.Action != bootstrap.Adopt:
+			s.HoldsData = s.HoldsData || k >= 0 && goal.Members[k].HoldsData
+		case k >= 0:
 			s.Role, s.HoldsData = cmp.Or(goal.Members[k].Role, membership.Voter), goal.Members[k].HoldsData
-		} else {
+		default:
 			s.HoldsData = rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly)
 		}
 	}
@@ -74,6 +77,11 @@ func (rd *round) enrol() {
 		at := slices.IndexFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.ID == m.ID })
 		if at < 0 {
 			at = rd.seatFor(node)
+		} else if k := rd.liveSeat(m.Name); k >= 0 && rec.Seats[at].Name == "" && !rec.Seats[at].Lost && !identified(&rec.Seats[k]) {
+			// It was first listed as a bare ID, and now turns out to be one of ours.
+			rec.Seats[k].ID = m.ID
+			rec.Seats = slices.Delete(rec.Seats, at, at+1)
+			at = rd.liveSeat(m.Name)
 		}
 		s := &rec.Seats[at]
 		if s.Removed && node.Dropped && m.Vote != membership.VoteCounted {
@@ -97,7 +105,7 @@ func (rd *round) seatFor(node *Node) int {
 		s := &rec.Seats[at]
 		old := rd.node(s.ID)
 		switch {
-		case s.ID == "" || s.ID == unknownID(s.Name) || old == nil && !s.Used && rd.engine.DropsDead:
+		case !identified(s) || old == nil && !s.Used && rd.engine.DropsDead:
 			return at
 		case old == nil && !rd.engine.DropsDead:
 			// Removed and added again between two observations. The old disk is retired; the newcomer is seated beside it.
@@ -215,5 +223,7 @@ func memberID(s *bootstrap.Seat) string {
 	}
 	return s.ID
 }
+
+func identified(s *bootstrap.Seat) bool { return memberID(s) != unknownID(s.Name) }
 
 func unknownID(name string) string { return "unknown:" + name }

@@ -8,7 +8,8 @@ import (
 )
 
 // Admit is the start gate. It says how the process of that name may start on that disk: Found, Join or Resume, with its
-// settings; or that it must Wait; or Refuse. The disk needs its Stamp, and should have its Contents.
+// settings; or that it must Wait; or Refuse. The disk needs its Stamp, and should have its Contents. With its ID
+// too, a disk that is found empty before any claim need not be vouched for.
 //
 // Store Decision.Record first, also after a Refuse: it is how a controller learns that a disk was wiped. The error,
 // if any, is a [*membership.InputError].
@@ -23,12 +24,10 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 	switch {
 	case r.Phase == Recovering:
 		return wait(ReasonRecovering, "recovery "+r.incident()+" is under way, and nothing starts until it is finished."), nil
-	case r.Phase == Abandoned && (at >= 0 || disk.Contents == Empty):
-		return wait(ReasonAbandoning, "the founder list has been abandoned, and there is no new one yet."), nil
-	case r.Phase == Unclaimed && disk.Contents == Empty:
-		return wait(ReasonNotClaimed, "the disk of "+name+" is empty, and no cluster has been claimed yet."), nil
 	case r.Phase == Unclaimed || r.Phase == Abandoned:
-		return r.start(Resume, name), nil
+		decision := r.admitUnclaimed(name, &disk)
+		decision.Record = r.noteBlank(name, &disk)
+		return decision, nil
 	case at >= 0 && r.Seats[at].Fenced:
 		return fenced(name), nil
 	case at >= 0 && (r.Seats[at].Removed || r.Seats[at].Leaving):
@@ -44,6 +43,17 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 		decision.Record = r.withSeat(at, seat)
 	}
 	return decision, nil
+}
+
+// admitUnclaimed lets a disk that may hold data start without founding settings, so that it can show what it has.
+func (r *Record) admitUnclaimed(name string, disk *Disk) Decision {
+	switch at := r.seat(name); {
+	case r.Phase == Abandoned && (disk.Contents == Empty || at >= 0 && !r.Seats[at].Occupied):
+		return wait(ReasonAbandoning, "the founder list has been abandoned, and there is no new one yet.")
+	case disk.Contents == Empty:
+		return wait(ReasonNotClaimed, "the disk of "+name+" is empty, and no cluster has been claimed yet.")
+	}
+	return r.start(Resume, name)
 }
 
 func fenced(name string) Decision {
@@ -65,7 +75,7 @@ func (r *Record) admitSeatless(name string, disk *Disk) Decision {
 func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 	name, fresh := seat.Name, seat.Stamp == "" && !seat.Used
 	switch {
-	case seat.Stamp != "" && seat.Stamp != disk.Stamp, seat.Used && disk.Contents == Empty:
+	case seat.Stamp != "" && seat.Stamp != disk.Stamp, seat.Used && disk.Contents == Empty, seat.misjoined(disk):
 		seat.Lost = true
 		return refuse(membership.ReasonDiskLost, name+" has lost the disk that it ran on, and must not start on another. It has to be replaced.")
 	case fresh && disk.Contents == Unknown:

@@ -51,7 +51,9 @@ func TestBootstrapDecide(t *testing.T) {
 		evidence []Evidence
 		want     string // action, reason, the phase to store, and whom to start and to delete
 	}{
-		"all empty":           {Record{}, abc, allEmpty, "found Founding claimed [a b c] []"},
+		"all empty": {Record{}, abc, allEmpty, "found Founding claimed [a b c] []"},
+		"a gate has seen it empty": {Record{Blank: map[string]string{"b": "b1", "c": "c1"}}, abc,
+			[]Evidence{empty("a"), {Name: "b", Disk: Disk{ID: "b1"}}, {Name: "c", Disk: Disk{ID: "c2"}}}, "wait DisksUnknown - [c] []"},
 		"silence":             {Record{}, abc, allEmpty[:2], "wait DisksUnknown - [c] []"},
 		"an unknown stranger": {Record{}, abc, append(allEmpty[:3:3], Evidence{Name: "old"}), "wait DisksUnknown - [old] []"},
 		"vouched":             {Record{}, abc, []Evidence{empty("a"), empty("b"), {Name: "c", Vouched: true}}, "found Founding claimed [a b c] []"},
@@ -112,12 +114,14 @@ func TestBootstrapAdmit(t *testing.T) {
 		"the disk comes back":        {formed(Seat{Name: "a", Stamp: "a", Lost: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
 		"an adopted member":          {formed(Seat{Name: "a", Used: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
 		"a newcomer on an old disk":  {formed(Seat{Name: "a", ID: "new"}), used, "refuse ForeignDisk", &Seat{Name: "a", ID: "new", Lost: true}},
-		"another cluster's disk":     {formed(), Disk{Contents: bootstrap.Data, Stamp: "a", ClusterID: "two"}, "refuse ForeignDisk", nil},
-		"not added":                  {formed(Seat{Name: "x"}), blank, "wait NoSeat", nil},
-		"removed":                    {formed(Seat{Name: "a"}, Seat{Name: "a", Removed: true}), blank, "wait MemberRemoved", nil},
-		"fenced":                     {formed(Seat{Name: "a", Removed: true, Fenced: true}), used, "refuse Fenced", nil},
-		"back after a recovery":      {recovered, used, "refuse Fenced", nil},
-		"recovering":                 {Record{Phase: bootstrap.Recovering}, used, "wait Recovering", nil},
+		"a learner under its predecessor's ID": {formed(Seat{Name: "a", ID: "new", Role: "learner", Stamp: "a"}), Disk{Contents: bootstrap.Data, Stamp: "a", MemberID: "old"},
+			"refuse DiskLost", &Seat{Name: "a", ID: "new", Role: "learner", Stamp: "a", Lost: true}},
+		"another cluster's disk": {formed(), Disk{Contents: bootstrap.Data, Stamp: "a", ClusterID: "two"}, "refuse ForeignDisk", nil},
+		"not added":              {formed(Seat{Name: "x"}), blank, "wait NoSeat", nil},
+		"removed":                {formed(Seat{Name: "a"}, Seat{Name: "a", Removed: true}), blank, "wait MemberRemoved", nil},
+		"fenced":                 {formed(Seat{Name: "a", Removed: true, Fenced: true}), used, "refuse Fenced", nil},
+		"back after a recovery":  {recovered, used, "refuse Fenced", nil},
+		"recovering":             {Record{Phase: bootstrap.Recovering}, used, "wait Recovering", nil},
 	} {
 		d, err := bootstrap.Admit(test.record, "a", test.disk)
 		var seat *Seat
@@ -126,6 +130,20 @@ func TestBootstrapAdmit(t *testing.T) {
 		}
 		if got := fmt.Sprint(d.Action, " ", d.Reason); err != nil || got != test.want || !cmp.Equal(seat, test.seat) || (d.Settings.Token != "") != (d.Action == bootstrap.Found) {
 			t.Errorf("%s: got %s, %+v, %+v, %v; want %s, %+v", name, got, seat, d.Settings, err, test.want, test.seat)
+		}
+	}
+}
+
+func TestBootstrapGateTellsOfABlankDiskUntilItHasData(t *testing.T) {
+	var r Record
+	evidence := []Evidence{{Name: "a", Disk: Disk{ID: "volume"}}}
+	for _, contents := range []bootstrap.Contents{bootstrap.Empty, bootstrap.Data} {
+		d, err := bootstrap.Admit(r, "a", Disk{ID: "volume", Stamp: "a", Contents: contents})
+		if err != nil || d.Record == nil {
+			t.Fatal(d, err)
+		}
+		if r = *d.Record; (bootstrap.MayFound(r, []string{"a"}, evidence) == nil) != (contents == bootstrap.Empty) {
+			t.Errorf("after the gate saw %s: %+v", contents, r)
 		}
 	}
 }

@@ -79,7 +79,7 @@ func (r *Record) claim(d dossier, id string, req *Request) Decision {
 	for i := range d {
 		if e := &d[i]; e.hasData() {
 			held = append(held, e.Name)
-		} else if !e.empty() {
+		} else if !e.empty() && (e.Disk.ID == "" || r.Blank[e.Name] != e.Disk.ID) {
 			unknown = append(unknown, e.Name)
 		}
 	}
@@ -198,7 +198,10 @@ func (r *Record) carryOn(d dossier, id string) Decision {
 		decision.Record = &next
 	}
 	if slices.ContainsFunc(d, func(e Evidence) bool { return e.Quorate }) ||
-		slices.ContainsFunc(r.Seats, func(s Seat) bool { return !s.Removed && (s.Used || s.Stamp != "") && !s.DiskLost(d.about(s.Name)) }) ||
+		slices.ContainsFunc(r.Seats, func(s Seat) bool {
+			e := d.about(s.Name)
+			return !s.Removed && (s.Used || s.Stamp != "") && e.Disk.Contents != Empty && !s.DiskLost(e)
+		}) ||
 		len(r.Seats) == 0 && slices.ContainsFunc(d, func(e Evidence) bool { return !e.empty() }) {
 		return decision
 	}

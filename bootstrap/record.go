@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/quorate-go/quorate/membership"
@@ -28,6 +29,9 @@ type Record struct {
 	// ClusterID is the engine's identity for the cluster. After an adoption it is empty until a member tells it.
 	ClusterID string `json:"clusterID,omitempty"`
 	Seats     []Seat `json:"seats,omitempty"`
+	// Blank has, by name, the ID of each disk that [Admit] has found empty while there was no claim. It is how a
+	// controller that cannot read disks learns of them; nothing can start on one before a claim, so it stays true.
+	Blank map[string]string `json:"blank,omitempty"`
 	// Recoveries counts the recoveries that have been finished.
 	Recoveries int `json:"recoveries,omitempty"`
 }
@@ -65,7 +69,13 @@ func (s Seat) DiskLost(e Evidence) bool {
 	if s.Stamp != "" && e.Disk.Stamp != "" && s.Stamp != e.Disk.Stamp {
 		return true
 	}
-	return s.Lost || s.Used && e.Disk.Contents == Empty
+	return s.Lost || s.Used && e.Disk.Contents == Empty || s.misjoined(&e.Disk)
+}
+
+// misjoined reports whether a learner took another ID than its own. It gets its ID from the first peer that answers,
+// and one that was cut off may still have its predecessor's under the same address.
+func (s *Seat) misjoined(disk *Disk) bool {
+	return s.Role == membership.Learner && s.ID != "" && disk.MemberID != "" && disk.MemberID != s.ID
 }
 
 // Lingers reports whether the evidence is still of the disk that a removed or abandoned seat left behind.
@@ -102,6 +112,24 @@ func (r *Record) seat(name string) int {
 		}
 	}
 	return found
+}
+
+// noteBlank returns a copy of the record that says whether the disk is empty, or nil if it says so already.
+func (r *Record) noteBlank(name string, disk *Disk) *Record {
+	id := disk.ID
+	if disk.Contents != Empty {
+		id = ""
+	}
+	if r.Blank[name] == id {
+		return nil
+	}
+	next := *r
+	next.Blank = map[string]string{}
+	maps.Copy(next.Blank, r.Blank)
+	if next.Blank[name] = id; id == "" {
+		delete(next.Blank, name)
+	}
+	return &next
 }
 
 // withSeat returns a copy of the record with one seat replaced.

@@ -118,7 +118,7 @@ func (p *planner) explainMember(i int) {
 		}
 	case !in.fills || m.Health == Up && m.inCluster():
 	case m.Role == None && p.timedOut(m):
-		p.note(i, blocked(ReasonJoinTimedOut, "a newcomer has not joined: "+m.condition()+". Find out why, or drop it from the goal."))
+		p.note(i, blocked(ReasonJoinTimedOut, "a newcomer has not joined: "+m.condition()+". Find out why, or delete it and its disk."))
 	case m.Role == None || m.Role == Learner:
 		if p.lookAgainIn(p.policy.JoinTimeout - m.For); p.wouldNote(i, Wait, ReasonMemberJoining) {
 			p.note(i, p.joining(m))

@@ -85,7 +85,7 @@ func (p *planner) mayJoin(i int) *Refusal {
 		return r
 	case role == Voter && n.voters+n.joining > n.want:
 		return p.noSurge(m)
-	case role == Learner && n.vacant+n.returning > 0:
+	case role == Learner && (n.vacant > 0 || n.returning > 0 && n.kept > 1):
 		return wait(ReasonAwaitingReplacement, m.Name+" joins after the voters, which need the learner's place on their way in.")
 	}
 	return nil

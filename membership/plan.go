@@ -88,7 +88,7 @@ func (p *planner) foresee(n int) Cluster {
 	if c.Stale && p.margin < 0 && p.marginOf(c) >= 0 {
 		c.Stale = false
 	}
-	if step.Op.removes() && before.Health != Up {
+	if step.Op.removes() && before.Health != Up || p.decision.Reason == ReasonJoinTimedOut && step.Op == OpDelete {
 		tries := p.triesOf(before.Name)
 		c.Tries = append(slices.Clone(c.Tries), Tries{Name: before.Name, Count: tries.Count + 1, Idle: backoff(tries.Count + 1)})
 	}

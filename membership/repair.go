@@ -63,10 +63,12 @@ func (p *planner) removeFailed() bool {
 // if the cluster needs it in order to let it go: for its vote, or for its data.
 func (p *planner) revive() bool {
 	needed := p.margin < 0 || p.c.Stale || p.together
+	hopeless := p.margin < 0 && p.noQuorum().Verdict == Blocked
 	return p.census.ailing > 0 && p.try(func(i int) choice {
 		m, in := &p.c.Members[i], &p.intents[i]
 		switch {
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
+		case hopeless && m.Role != Voter && !p.finishes(OpPromote, i): // it would only exit, and hide the verdict
 		case m.Role == None && !(in.fills && m.Health == Down && p.entering(m)):
 		case in.leaving != "" && !needed && !m.needsDrain():
 		case m.Health == Absent:
@@ -108,6 +110,9 @@ func (p *planner) deleteRemains() bool {
 	var highest map[pool]int
 	return p.try(func(i int) choice {
 		m, in := &p.c.Members[i], &p.intents[i]
+		if p.retriesJoin(i) {
+			return choice{op: OpDelete, reason: ReasonJoinTimedOut}
+		}
 		if m.inCluster() || i >= p.observed || in.slot >= 0 && !m.remains() && !m.Wiped || m.Name == "" {
 			return choice{}
 		}
@@ -126,6 +131,16 @@ func (p *planner) deleteRemains() bool {
 		}
 		return choice{op: OpDelete, reason: ReasonDeleteRemains}
 	}, p.highestFirst)
+}
+
+// retriesJoin is rule 5 for a newcomer that joins by itself. One that would hold data is left for a person: it may have
+// been in and out between two observations, and have the only copy of something.
+func (p *planner) retriesJoin(i int) bool {
+	m := &p.c.Members[i]
+	if m.Role != None || !p.intents[i].fills || !p.entering(m) || !p.timedOut(m) {
+		return false
+	}
+	return p.role(i) == Voter && !p.goal.Members[p.intents[i].slot].HoldsData
 }
 
 // A pool is one StatefulSet: the names that differ only in their ordinal.

@@ -167,7 +167,14 @@ func stillPending(old []Pending, c *Cluster, elapsed time.Duration) []Pending {
 	return pending
 }
 
-// countTries counts a failure for each member that was not up when last seen, and is now out of the cluster.
+// gaveUp reports whether the sighting is of a blank process that was trying to join, and is gone without having joined.
+func (s *Sighting) gaveUp(c *Cluster) bool {
+	return s.ID == "" && s.Health != Absent && !slices.ContainsFunc(c.Members, func(m Member) bool {
+		return m.Name == s.Name && (m.inCluster() || m.ID == "" && m.Process == s.Process)
+	})
+}
+
+// countTries counts a failure for each member or newcomer that was not up when last seen, and is now out of the cluster.
 func countTries(m *Memory, c *Cluster, seen []bool, elapsed time.Duration) []Tries {
 	var tries []Tries
 	for _, t := range m.Tries {
@@ -180,7 +187,7 @@ func countTries(m *Memory, c *Cluster, seen []bool, elapsed time.Duration) []Tri
 	}
 	for k := range m.Members {
 		s := &m.Members[k]
-		if c.Stale || seen[k] || s.Role == None || s.Health == Up || s.Health == Unknown || s.Name == "" {
+		if c.Stale || seen[k] || s.Role == None && !s.gaveUp(c) || s.Health == Up || s.Health == Unknown || s.Name == "" {
 			continue
 		}
 		failed := Tries{Name: s.Name, Count: 1}

@@ -85,6 +85,8 @@ func TestTrackCountsAndForgivesTries(t *testing.T) {
 	want("a third is up", 2)
 	k.see(10*time.Minute, "a c:id=third")
 	want("it has stayed up", 0)
+	k.see(time.Second, "a d:id=,none,down,process=p e:id=,none,down").see(time.Second, "a e")
+	want("one newcomer gave up, and one joined", 1)
 }
 
 func TestTrackKeepsAStepPendingUntilItIsSeen(t *testing.T) {

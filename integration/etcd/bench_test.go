@@ -1,0 +1,166 @@
+package etcd
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/driver/etcd"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Each benchmark has two sides: ours, which is Reconciler.Run with no stabilisation delay, and bare, which is the
+// shortest sequence of clientv3 calls, each repeated until etcd takes it. Bare ends at its last call, and ours when it
+// has seen every member up.
+
+type bench struct {
+	*cluster
+	b      *testing.B
+	client *clientv3.Client
+	run    func(membership.Goal)
+}
+
+func benchSides(b *testing.B, names []string, ours, bare func(bench)) {
+	for _, side := range []struct {
+		name string
+		do   func(bench)
+	}{{"ours", ours}, {"bare", bare}} {
+		b.Run(side.name, func(b *testing.B) {
+			for range b.N {
+				b.StopTimer()
+				c := newCluster(b)
+				c.config.Policy, c.config.OnResult = membership.Policy{}, nil
+				c.reach(goal(names...))
+				if len(names) > 1 {
+					c.lead("c")
+					time.Sleep(6 * time.Second) // until then etcd refuses changes
+				}
+				client, r := c.dial("a"), c.reconciler()
+				_, err := client.MemberList(b.Context())
+				c.must(err)
+				side.do(bench{c, b, client, func(g membership.Goal) { runToDone(c, r, g) }})
+				b.StopTimer()
+				client.Close()
+				c.host.Close()
+			}
+		})
+	}
+}
+
+func runToDone(c *cluster, r *quorate.Reconciler, g membership.Goal) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if result, err := r.Run(ctx, g); err != nil || result.Decision.Verdict != membership.Done {
+		c.t.Fatal(result.Decision, err)
+	}
+}
+
+func (x bench) insist(call func(context.Context) error) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		err := call(ctx)
+		if cancel(); err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			x.b.Fatal(err)
+		}
+	}
+}
+
+func (x bench) join(name string) {
+	var added *clientv3.MemberAddResponse
+	x.insist(func(ctx context.Context) (err error) {
+		added, err = x.client.MemberAddAsLearner(ctx, []string{x.host.PeerURL(name)})
+		return err
+	})
+	settings := bootstrap.Settings{Action: bootstrap.Join, Name: name, Peers: []bootstrap.Peer{{Name: name}}}
+	for _, m := range added.Members {
+		if m.ID != added.Member.ID {
+			settings.Peers = append(settings.Peers, bootstrap.Peer{Name: m.Name, Address: m.PeerURLs[0]})
+		}
+	}
+	initial, err := etcd.NewInitial(settings, x.host.PeerURL)
+	x.must(err)
+	kill, err := x.host.Bypass(initial)
+	x.must(err)
+	x.b.Cleanup(kill)
+	x.insist(func(ctx context.Context) error { _, err := x.client.MemberPromote(ctx, added.Member.ID); return err })
+}
+
+func (x bench) remover(name string) func() {
+	status, err := x.client.Status(x.b.Context(), x.host.ClientURL(name))
+	x.must(err)
+	return func() {
+		x.insist(func(ctx context.Context) error {
+			_, err := x.client.MemberRemove(ctx, status.Header.MemberId)
+			return err
+		})
+	}
+}
+
+func BenchmarkGrow(b *testing.B) {
+	benchSides(b, abc[:1], func(x bench) {
+		x.b.StartTimer()
+		x.run(goal(abc...))
+	}, func(x bench) {
+		x.b.StartTimer()
+		x.join("b")
+		x.join("c")
+	})
+}
+
+func BenchmarkReplace(b *testing.B) {
+	benchSides(b, abc, func(x bench) {
+		g := goal(abc...)
+		x.run(g)
+		g.Replace = []string{x.id("b")}
+		x.must(x.host.Kill("b"))
+		x.b.StartTimer()
+		x.run(g)
+	}, func(x bench) {
+		remove := x.remover("b")
+		x.must(x.host.Kill("b"))
+		x.b.StartTimer()
+		remove()
+		x.must(x.host.Wipe("b"))
+		x.join("b")
+	})
+}
+
+// stall reports the longest time without an acknowledgement, while a write is sent every 5 ms whatever became of the last.
+func (x bench) stall(during func()) {
+	var (
+		wg      sync.WaitGroup
+		mu      sync.Mutex
+		last    = time.Now()
+		longest time.Duration
+	)
+	ctx, stop := context.WithCancel(context.Background())
+	wg.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+			wg.Go(func() {
+				if _, err := x.client.Put(ctx, "key", "value"); err == nil {
+					mu.Lock()
+					defer mu.Unlock()
+					longest, last = max(longest, time.Since(last)), time.Now()
+				}
+			})
+		}
+	})
+	time.Sleep(200 * time.Millisecond)
+	during()
+	time.Sleep(4 * time.Second)
+	stop()
+	wg.Wait()
+	x.b.ReportMetric(float64(max(longest, time.Since(last))), "ns/op")
+}
+
+func BenchmarkLeaderRemovalStall(b *testing.B) {
+	benchSides(b, abc, func(x bench) { x.stall(func() { x.run(goal("a", "b")) }) }, func(x bench) { x.stall(x.remover("c")) })
+}
