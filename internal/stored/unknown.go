@@ -3,6 +3,7 @@ package stored
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -11,8 +12,9 @@ import (
 // zero value holds none. It is immutable, and may be used more than once.
 //
 // A field of a nested object (a struct, or a value in a map) lasts as long as
-// that object's path does. A field of an element of a list lasts as long as the
-// element is unchanged, wherever it moves: a position does not identify it.
+// that object's path does. A field of an element of a list follows the element
+// wherever it moves, for as long as its "name", "id" and "step" are unchanged,
+// or all of it if it has none of those: a position does not identify it.
 // What a type's own UnmarshalJSON drops is not noticed.
 type Unknown struct {
 	root *remainder
@@ -22,7 +24,7 @@ type Unknown struct {
 type remainder struct {
 	fields   []field                 // of this object, in their stored order
 	children map[string]*remainder   // within its known fields, by name
-	elements map[string][]*remainder // within this list, by the element's known part
+	elements map[string][]*remainder // within this list, by the element's identity
 }
 
 type field struct {
@@ -78,13 +80,24 @@ func subtractList(stored, known []byte) *remainder {
 	r, found := remainder{elements: map[string][]*remainder{}}, false
 	for i := range s {
 		child := subtract(s[i], k[i])
-		r.elements[string(k[i])] = append(r.elements[string(k[i])], child)
+		id := identity(k[i])
+		r.elements[id] = append(r.elements[id], child)
 		found = found || child != nil
 	}
 	if !found {
 		return nil
 	}
 	return &r
+}
+
+// identity tells an element of a list, as json.Marshal wrote it, from the others.
+func identity(element []byte) string {
+	fields, _ := splitObject(element)
+	fields = slices.DeleteFunc(fields, func(f field) bool { return f.name != "name" && f.name != "id" && f.name != "step" })
+	if len(fields) == 0 {
+		return string(element)
+	}
+	return string(joinObject(fields))
 }
 
 // restore puts r back into value, which json.Marshal wrote.
@@ -125,8 +138,9 @@ func (r *remainder) restoreList(value []byte) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		if twins, n := r.elements[string(e)], seen[string(e)]; n < len(twins) {
-			seen[string(e)]++
+		id := identity(e)
+		if twins, n := r.elements[id], seen[id]; n < len(twins) {
+			seen[id]++
 			e = twins[n].restore(e)
 		}
 		out = append(out, e...)
