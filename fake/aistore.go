@@ -29,6 +29,9 @@ func (a *aistore) settle() {
 	a.elect()
 	primary := a.live(a.leader)
 	if primary == nil {
+		if slices.ContainsFunc(a.c.nodes, func(n *node) bool { return n.disk != nil && !a.lists(n.name) }) {
+			a.c.insight = unseen // for all that a controller knows, that node is in the map, and its vote tips the election
+		}
 		return
 	}
 	a.admit(primary, a.finds)
@@ -47,6 +50,10 @@ func (a *aistore) settle() {
 			}
 		}
 	}
+}
+
+func (a *aistore) lists(name string) bool {
+	return slices.ContainsFunc(a.listed, func(l *listing) bool { return l.name == name })
 }
 
 // finds reports whether one of a blank node's peers is a live proxy of the cluster.
@@ -127,13 +134,7 @@ func (a *aistore) write(int) bool {
 
 func (a *aistore) quorum() bool { return a.live(a.leader) != nil || a.wins((*node).reaches) }
 
-func (a *aistore) viable(usable func(*disk) bool, unborn bool) bool {
-	// For all that a controller knows, a newcomer has joined, and its vote tips the election.
-	if unborn && a.uuid != "" && slices.ContainsFunc(a.c.nodes, func(n *node) bool {
-		return n.disk != nil && n.disk.memberID != "" && a.find(n.disk.memberID) == nil
-	}) {
-		return true
-	}
+func (a *aistore) viable(usable func(*disk) bool, _ bool) bool {
 	primary := a.c.holder(a.leader)
 	return primary != nil && usable(primary.disk) || a.wins(func(_, o *node) bool { return usable(o.disk) })
 }

@@ -35,7 +35,7 @@ type Config struct {
 	Revision string
 
 	// SelfStarting makes the host act like a StatefulSet: it restarts a process that ends, and has every ordinal below
-	// a pool's highest. Otherwise it starts what it is told to, and a process that ends is gone.
+	// a pool's highest. Otherwise it starts what it is told to, and a process that exits stays failed.
 	SelfStarting bool
 	// OpaqueDisks keeps the host from seeing what is on a disk, as Kubernetes cannot. A gate still sees it.
 	OpaqueDisks bool

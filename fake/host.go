@@ -80,7 +80,8 @@ func (h Host) Apply(ctx context.Context, step membership.Step) error {
 	})
 }
 
-// Start asks for a process, and for a disk if the name has none. It leaves an existing process alone.
+// Start asks for a process, and for a disk if the name has none. It leaves an existing process alone, even one
+// that has failed: stop that first.
 //
 // The process bypasses the gate. As with flags in a pod's spec, a self-starting host uses the same settings at every
 // restart. To found, they need Founders and, for etcd, a Token; to join, Peers with names or addresses, the newcomer

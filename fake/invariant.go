@@ -95,6 +95,7 @@ func (c *Cluster) census() string {
 		}
 		parts = append(parts, part+")")
 	}
+	slices.Sort(parts)
 	return cmp.Or(strings.Join(parts, ", "), "no cluster")
 }
 
@@ -115,11 +116,12 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 	case c.Members() == nil && !c.maimed:
 		return c.stuck(gap)
 	case c.insight == stored && !slices.ContainsFunc(c.nodes, (*node).hidesLoss) && !c.engine.viable(func(*disk) bool { return true }, true):
-	case !c.engine.viable(alive, false):
+	case !c.engine.viable(alive, false) || slices.ContainsFunc(c.nodes, (*node).strandsData):
 		// The controller cannot know that it is hopeless: a machine that is dead looks like one that is down.
 		if verdict != membership.Done {
 			return nil
 		}
+	case c.irreplaceable(&goal):
 	case c.shortfall(&goal, true).what != "":
 		return c.stuck(c.shortfall(&goal, true))
 	}
@@ -132,6 +134,11 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 // hidesLoss reports whether a machine died after its disk was wiped, perhaps before anyone had looked.
 func (n *node) hidesLoss() bool { return n.disk != nil && n.disk.dead && n.disk.memberID == "" }
 
+// strandsData reports whether a machine that may have the only copy of some data is dead. Only a person can give it up.
+func (n *node) strandsData() bool {
+	return n.disk != nil && n.disk.dead && (n.slot.Role == membership.DataOnly || n.slot.HoldsData)
+}
+
 func (c *Cluster) stuck(g gap) error {
 	return &Violation{Invariant: Progress, Message: "the goal can be reached, yet " + g.who + g.what + ", with " + c.census()}
 }
@@ -139,7 +146,7 @@ func (c *Cluster) stuck(g gap) error {
 // A gap is one way in which the cluster falls short of a goal.
 type gap struct{ who, what string }
 
-// shortfall returns the first gap. If lenient, it overlooks those that no safe step can close.
+// shortfall returns the first gap. If lenient, it overlooks the restarts that would be an outage.
 func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 	members := c.Members()
 	if !c.engine.quorum() {
@@ -167,7 +174,7 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 			return gap{cmp.Or(m.Name, m.ID), " is still a member"}
 		}
 		slot := &goal.Members[at]
-		revision := cmp.Or(slot.Revision, goal.Revision, m.Revision)
+		outdated := m.Revision != "" && m.Revision != cmp.Or(slot.Revision, goal.Revision, m.Revision)
 		switch {
 		case m.Health != membership.Up:
 			return gap{m.Name, " is not up"}
@@ -176,10 +183,8 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 		case m.Excluded || m.Drain != membership.NotDraining:
 			return gap{m.Name, " is still on its way out"}
 		case slices.Contains(goal.Replace, m.ID):
-			if !lenient || !isLast(members, m) {
-				return gap{m.Name, " has not been replaced"}
-			}
-		case m.Revision != revision && (!lenient || m.Role != membership.Voter || c.config.AllowDowntime || !c.engine.tooSmall()):
+			return gap{m.Name, " has not been replaced"}
+		case outdated && (!lenient || m.Role != membership.Voter || c.config.AllowDowntime || !c.engine.tooSmall()):
 			return gap{m.Name, " is on another revision"}
 		}
 	}
@@ -194,7 +199,15 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 	return gap{}
 }
 
-// isLast reports whether a member is the only voter or the only holder of data, which cannot make way for a namesake.
-func isLast(members []membership.Member, m *membership.Member) bool {
-	return m.Role != membership.Learner && !slices.ContainsFunc(members, func(o membership.Member) bool { return o.Role == m.Role && o.ID != m.ID })
+// irreplaceable reports whether the goal wants its only voter, or its only holder of data, to make way for a namesake.
+func (c *Cluster) irreplaceable(goal *membership.Goal) bool {
+	return slices.ContainsFunc(c.Members(), func(m membership.Member) bool {
+		peers, named := 0, false
+		for _, s := range goal.Members {
+			if named = named || s.Name == m.Name; cmp.Or(s.Role, membership.Voter) == m.Role {
+				peers++
+			}
+		}
+		return named && peers == 1 && m.Role != membership.Learner && m.Health == membership.Up && slices.Contains(goal.Replace, m.ID)
+	})
 }

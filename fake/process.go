@@ -37,7 +37,7 @@ const (
 	gated                // it waits at the gate
 	running
 	exited  // it will be restarted after a pause
-	broken  // its revision cannot run
+	broken  // it has exited, and will not be restarted
 	crashed // its machine is down
 )
 
@@ -125,7 +125,7 @@ func (c *Cluster) exit(n *node, why string) {
 		c.note(n.name, " exits: ", why)
 	}
 	if !c.config.SelfStarting {
-		n.proc = nil
+		*p = process{id: p.id, baked: p.baked, phase: broken, detail: why}
 		return
 	}
 	*p = process{id: p.id, baked: p.baked, phase: exited, detail: why, since: c.now, pause: min(max(2*p.pause, firstBackoff), lastBackoff)}

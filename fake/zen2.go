@@ -50,6 +50,9 @@ func (z *zen2) settle() {
 	}
 	z.bootstrap()
 	if z.leader == "" && !z.elect() {
+		if !slices.ContainsFunc(z.c.nodes, func(n *node) bool { return n.active() && n.proc.joined }) {
+			z.c.insight = unseen // nobody is left to say who has a vote
+		}
 		return
 	}
 	z.admit(z.live(z.leader), func(*node) bool { return true })

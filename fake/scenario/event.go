@@ -26,6 +26,7 @@ func (r *run) nextEvent() {
 	case Pause:
 		r.pause(e)
 		return
+	case Wait:
 	case Land:
 		r.cluster.LandDelayed()
 	case Heal:
@@ -137,7 +138,7 @@ func (r *run) victims(at, more int) []membership.Slot {
 	all := slices.Clone(r.goal.Members)
 	for _, m := range r.cluster.Members() {
 		if m.Name != "" && !slices.ContainsFunc(all, func(s membership.Slot) bool { return s.Name == m.Name }) {
-			all = append(all, membership.Slot{Name: m.Name, Zone: m.Zone, Role: m.Role})
+			all = append(all, membership.Slot{Name: m.Name, Zone: m.Zone})
 		}
 	}
 	at %= len(all)
@@ -151,11 +152,7 @@ func (r *run) hurt(e Event) {
 	case Crash:
 		c.Crash(name)
 	case Kill:
-		if victims[0].Role == membership.DataOnly {
-			c.Wipe(name)
-		} else {
-			c.Kill(name)
-		}
+		c.Kill(name)
 	case Restart:
 		c.Restart(name)
 	case Wipe:

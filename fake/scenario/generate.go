@@ -54,7 +54,7 @@ func (o *Options) event(d dice) Event {
 		total += o.weight(k)
 	}
 	if total == 0 {
-		return Event{Kind: Land}
+		return Event{Kind: Wait}
 	}
 	at := 0
 	for left := d(total); left >= o.weight(at); at++ {

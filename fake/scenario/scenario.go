@@ -40,6 +40,9 @@ type Event struct {
 // Kind is a kind of event.
 type Kind string
 
+// Wait is an event in which nothing happens but its turns.
+const Wait Kind = "wait"
+
 // Changes of the goal.
 const (
 	Resize       Kind = "resize"        // to N voters
@@ -53,7 +56,7 @@ const (
 // Faults of members. Each is the method of [fake.Cluster] of that name.
 const (
 	Crash      Kind = "crash"
-	Kill       Kind = "kill" // a member that holds data is wiped instead, since nothing could drain it
+	Kill       Kind = "kill"
 	Restart    Kind = "restart"
 	Wipe       Kind = "wipe" // the member and the next N
 	Freeze     Kind = "freeze"

@@ -45,12 +45,12 @@ func (o *Options) shrink(s Scenario, start Factory, failure error) Scenario {
 		for i := len(s.Events) - 1; i >= 0; i-- {
 			drop := func(s *Scenario) { s.Events = slices.Delete(s.Events, i, i+1) }
 			// The event may matter only for its turns, or for the size that it sets.
-			if e := s.Events[i]; try(drop) {
-				continue
-			} else if i > 0 && e.Turns > 0 {
-				try(func(s *Scenario) { s.Events[i-1].Turns += e.Turns; drop(s) })
-			} else if i == 0 && e.Kind == Resize {
-				try(func(s *Scenario) { s.Voters = e.N; drop(s) })
+			switch e := s.Events[i]; {
+			case try(drop):
+			case i > 0 && e.Turns > 0 && try(func(s *Scenario) { s.Events[i-1].Turns += e.Turns; drop(s) }):
+			case i == 0 && e.Kind == Resize && try(func(s *Scenario) { s.Voters = e.N; drop(s) }):
+			case e.Turns > 0 && e.Kind != Wait:
+				try(func(s *Scenario) { s.Events[i] = Event{Kind: Wait, Turns: e.Turns} })
 			}
 		}
 		if !s.Founded {

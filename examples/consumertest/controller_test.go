@@ -1,0 +1,66 @@
+package consumertest
+
+import (
+	"context"
+	"testing"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/fake/etcdfront"
+	"github.com/quorate-go/quorate/fake/scenario"
+	"github.com/quorate-go/quorate/membership"
+)
+
+func TestController(t *testing.T) {
+	scenario.Check(t, start, scenario.Options{
+		Scenarios: 1000,
+		// It has no revisions, cannot tell a wiped disk, and has no guard against a rival or its own late calls.
+		Without: []scenario.Kind{scenario.Roll, scenario.BadRoll, scenario.Replace, scenario.Wipe, scenario.Pause, scenario.Delay, scenario.Duplicate},
+		Adjust:  runningOnMachines,
+	})
+}
+
+func start(c *fake.Cluster) scenario.Controller {
+	controller := &Controller{Machines: machines{c.Host()}, Dial: etcdfront.New(c).Client, PeerURL: fake.PeerURL, ClientURL: fake.ClientURL, Now: c.Now}
+	return func(ctx context.Context, goal membership.Goal) (membership.Verdict, error) {
+		var names []string
+		for _, slot := range goal.Members {
+			names = append(names, slot.Name)
+		}
+		return "", controller.Reconcile(ctx, names)
+	}
+}
+
+func runningOnMachines(s *scenario.Scenario) { s.Founded, s.SelfStarting = true, false }
+
+// Let a fault back in, and the search shows what the controller lacks. Run with -v to read the timeline.
+func TestControllerCannotTellAWipedDisk(t *testing.T) {
+	_, failure := scenario.Search(start, scenario.Options{
+		Without: []scenario.Kind{scenario.Roll, scenario.BadRoll, scenario.Replace, scenario.Pause, scenario.Delay, scenario.Duplicate},
+		Adjust:  runningOnMachines,
+	})
+	if failure == nil {
+		t.Fatal("no scenario broke it")
+	}
+	t.Log(failure)
+}
+
+// machines is the controller's own interface, on the fake's host.
+type machines struct{ fake.Host }
+
+func (m machines) List(ctx context.Context) (map[string]bool, error) {
+	instances, err := m.Observe(ctx)
+	list := map[string]bool{}
+	for _, instance := range instances {
+		list[instance.Name] = instance.Process != ""
+	}
+	return list, err
+}
+
+func (m machines) Start(ctx context.Context, name string, peerURLs []string) error {
+	settings := bootstrap.Settings{Action: bootstrap.Join}
+	for _, url := range peerURLs {
+		settings.Peers = append(settings.Peers, bootstrap.Peer{Address: url})
+	}
+	return m.Host.Start(ctx, membership.Slot{Name: name}, settings)
+}

@@ -1,0 +1,60 @@
+package scenario_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/fake/scenario"
+	"github.com/quorate-go/quorate/membership"
+)
+
+func policy() membership.Policy {
+	return membership.Policy{ReplaceAfter: 30 * time.Second, StableFor: time.Second, JoinTimeout: 2 * time.Minute}
+}
+
+// strict fails the scenario if Step returns an error that no injected fault explains.
+func strict(p membership.Policy) scenario.Factory {
+	return func(c *fake.Cluster) scenario.Controller {
+		turn := scenario.Reconciler(p)(c)
+		return func(ctx context.Context, goal membership.Goal) (membership.Verdict, error) {
+			verdict, err := turn(ctx, goal)
+			if err != nil && !errors.Is(err, fake.ErrHang) && !errors.Is(err, quorate.ErrStaleGoal) {
+				panic(err)
+			}
+			return verdict, err
+		}
+	}
+}
+
+func budget(quick int) int {
+	if os.Getenv("QUORATE_LONG") == "1" {
+		return 100 * quick
+	}
+	return quick
+}
+
+func TestReconciler(t *testing.T) {
+	for _, engine := range []fake.Engine{fake.Etcd, fake.Zen2, fake.AIStore} {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			scenario.Check(t, strict(policy()), scenario.Options{Engine: engine, Scenarios: budget(250)})
+		})
+	}
+}
+
+// The policy's exceptions must not cost quorum either, and learners must not get in the way.
+func TestLaxReconciler(t *testing.T) {
+	lax := membership.Policy{ReplaceAfter: time.Second, JoinTimeout: time.Minute, AllowDegraded: true, AllowDowntime: true}
+	for _, engine := range []fake.Engine{fake.Etcd, fake.Zen2, fake.AIStore} {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			scenario.Check(t, strict(lax), scenario.Options{Engine: engine, Scenarios: budget(80), Seed: 1 << 32, Learners: true,
+				Adjust: func(s *scenario.Scenario) { s.AllowDowntime = true }})
+		})
+	}
+}
