@@ -3,7 +3,6 @@
 package main
 
 import (
-	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,23 +79,37 @@ func TestOperatorAdoptsAfterDeleteAndCreate(t *testing.T) {
 	s.sameMembers(before, s.settle(before.Status.Members[1].ID), 1)
 }
 
-func TestOperatorFoundsOnAVolumeOnlyIfVouchedFor(t *testing.T) {
-	s := newSite(t)
-	s.startOperator()
-	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "data-demo-0"},
+func (s *site) provision(member string) (uid string) {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "data-" + member},
 		Spec: corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}}}}
-	check(t, s.admin.Create(t.Context(), claim))
+	check(s.t, s.admin.Create(s.t.Context(), claim))
+	return string(claim.UID)
+}
+
+func TestOperatorFoundsOnVolumesThatTheirGatesFindBlank(t *testing.T) {
+	s := newSite(t)
+	s.startOperator()
+	uid := s.provision("demo-1")
+	if cluster := s.found(3); cluster.Status.Members[1].Volume != uid {
+		t.Fatalf("the claim %s was not used: %+v", uid, cluster.Status)
+	}
+}
+
+func TestOperatorFoundsOnAnUnseenVolumeOnlyIfVouchedFor(t *testing.T) {
+	s := newSite(t)
+	s.node.full.Store(true)
+	s.startOperator()
+	uid := s.provision("demo-0")
 	s.create(1)
-	s.eventually("its pod waits at the gate", func() bool {
-		return slices.ContainsFunc(s.pods(), func(p corev1.Pod) bool { return len(p.Status.InitContainerStatuses) > 0 })
-	})
 	cluster := s.awaitReason(bootstrap.ReasonDisksUnknown, "demo-0")
-	if s.engine("demo-0") != nil || condition(cluster, kube.Ready).Status != metav1.ConditionFalse || cluster.Status.Members[0].Volume != string(claim.UID) {
-		t.Fatalf("want nothing running, and the claim's UID in the status; got %+v", cluster.Status)
+	if condition(cluster, kube.Ready).Status != metav1.ConditionFalse || cluster.Status.Members[0].Volume != uid {
+		t.Fatalf("want it not ready, and the claim's UID in the status; got %+v", cluster.Status)
 	}
 
-	s.edit(func(spec *Spec) { spec.EmptyVolumes = []string{string(claim.UID)} })
+	s.edit(func(spec *Spec) { spec.EmptyVolumes = []string{uid} })
+	s.awaitReason(bootstrap.ReasonFounding, "demo-0")
+	s.node.full.Store(false)
 	s.awaitReason(membership.ReasonGoalReached, "")
 	s.startWriter()
 	before := s.settle()

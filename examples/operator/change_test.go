@@ -85,7 +85,7 @@ func TestOperatorRollsABadVersionBack(t *testing.T) {
 	for _, bad := range []struct{ version, symptom string }{{missingVersion, "ImagePullBackOff"}, {crashingVersion, "has exited"}} {
 		pods := s.podUIDs()
 		s.edit(func(spec *Spec) { spec.Version = bad.version })
-		s.awaitReason(membership.ReasonMemberNotUp, bad.symptom)
+		s.awaitReason(membership.ReasonWouldLoseQuorum, bad.symptom)
 		written := len(s.writer.acknowledged())
 		s.eventually("writes go on for longer than members need to be stable", func() bool { return len(s.writer.acknowledged()) > written+60 })
 

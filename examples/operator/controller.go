@@ -37,11 +37,11 @@ type controller struct {
 // Reconcile takes at most one step, and reports it.
 func (c *controller) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	cluster := &EtcdCluster{}
-	if err := c.client.Get(ctx, req.NamespacedName, cluster); client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	} else if err != nil || cluster.DeletionTimestamp != nil {
+	if err := c.client.Get(ctx, req.NamespacedName, cluster); apierrors.IsNotFound(err) || cluster.DeletionTimestamp != nil {
 		forgetMetrics(req.Name)
 		return ctrl.Result{}, nil // the garbage collector takes all but the volumes
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 	result, err := c.step(ctx, cluster)
 	if !overtaken(err) {
@@ -69,7 +69,7 @@ func (c *controller) step(ctx context.Context, cluster *EtcdCluster) (quorate.Re
 	if err != nil {
 		return quorate.Result{}, err
 	}
-	h := &host{client: c.client, cluster: cluster, goal: goal, set: kube.StatefulSet{Name: cluster.Name, Volume: "data", Container: "etcd"}}
+	h := &host{client: c.client, cluster: cluster, goal: goal, set: setOf(cluster.Name)}
 	if err := c.ensureWorkload(ctx, h); err != nil {
 		return quorate.Result{}, err
 	}

@@ -6,11 +6,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quorate-go/quorate"
@@ -25,24 +27,24 @@ import (
 // It runs twice because an init container does not run again when etcd restarts. Settings that it left behind would be
 // used again, perhaps on a volume that has been wiped; so it leaves none.
 func (p program) gate(ctx context.Context, args []string) error {
-	var key client.ObjectKey
+	var g gate
 	flags := flag.NewFlagSet("operator gate", flag.ContinueOnError)
-	flags.StringVar(&key.Namespace, "namespace", "", "the namespace of the EtcdCluster")
-	flags.StringVar(&key.Name, "cluster", "", "the name of the EtcdCluster")
-	member := flags.String("member", "", "the name of this pod")
-	dataDir := flags.String("data-dir", "", "etcd's data directory")
+	flags.StringVar(&g.namespace, "namespace", "", "the namespace of the EtcdCluster")
+	flags.StringVar(&g.cluster, "cluster", "", "the name of the EtcdCluster")
+	flags.StringVar(&g.member, "member", "", "the name of this pod")
+	flags.StringVar(&g.dataDir, "data-dir", "", "etcd's data directory")
 	installAt := flags.String("install", "", "where to copy this program, in place of running a command")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if key.Namespace == "" || key.Name == "" || *member == "" || *dataDir == "" || (*installAt == "") == (flags.NArg() == 0) {
-		return errors.New("the gate needs -namespace, -cluster, -member, -data-dir, and either -install or a command")
-	}
-	_, c, err := p.connect()
+	err := flags.Parse(args)
 	if err != nil {
 		return err
 	}
-	cluster, settings, err := p.await(ctx, c, key, *member, *dataDir)
+	if g.namespace == "" || g.cluster == "" || g.member == "" || g.dataDir == "" || (*installAt == "") == (flags.NArg() == 0) {
+		return errors.New("the gate needs -namespace, -cluster, -member, -data-dir, and either -install or a command")
+	}
+	if _, g.client, err = p.connect(); err != nil {
+		return err
+	}
+	cluster, settings, err := g.await(ctx, p.log)
 	if err != nil {
 		return err
 	}
@@ -54,25 +56,28 @@ func (p program) gate(ctx context.Context, args []string) error {
 		return err
 	}
 	p.log.Info("starting etcd", "action", settings.Action)
-	own := []string{"--data-dir=" + *dataDir, "--advertise-client-urls=" + p.url(cluster, *member, clientPort)}
+	own := []string{"--data-dir=" + g.dataDir, "--advertise-client-urls=" + p.url(cluster, g.member, clientPort)}
 	return fmt.Errorf("running %s: %w", flags.Arg(0), syscall.Exec(flags.Arg(0), slices.Concat(flags.Args(), own, initial.Flags()), os.Environ()))
 }
 
+// A gate stands before one member.
+type gate struct {
+	client                              client.Client
+	namespace, cluster, member, dataDir string
+}
+
 // await finds the resource by its name at every try, so that a pod which outlives one asks the next.
-func (p program) await(ctx context.Context, c client.Client, key client.ObjectKey, member, dataDir string) (*EtcdCluster, bootstrap.Settings, error) {
+func (g *gate) await(ctx context.Context, log *slog.Logger) (*EtcdCluster, bootstrap.Settings, error) {
 	for said := ""; ; {
 		cluster := &EtcdCluster{}
-		if err := c.Get(ctx, key, cluster); err != nil {
-			return nil, bootstrap.Settings{}, err
-		}
-		settings, err := admit(ctx, c, cluster, member, dataDir)
+		settings, err := g.admit(ctx, cluster)
 		var refusal *membership.Refusal
 		if !errors.As(err, &refusal) || refusal.Verdict != membership.Wait {
 			return cluster, settings, err
 		}
 		if said != refusal.Message {
 			said = refusal.Message
-			p.log.Info(said, "reason", refusal.Reason)
+			log.Info(said, "reason", refusal.Reason)
 		}
 		select {
 		case <-ctx.Done():
@@ -81,19 +86,33 @@ func (p program) await(ctx context.Context, c client.Client, key client.ObjectKe
 	}
 }
 
-func admit(ctx context.Context, c client.Client, cluster *EtcdCluster, member, dataDir string) (bootstrap.Settings, error) {
-	store, err := openStore(c, cluster)
+// inspect gives the disk the ID that the host knows it by, so that the controller learns of a claim that is blank. The
+// claim of that name is the mounted one, since it cannot go while this pod has it.
+func (g *gate) inspect(ctx context.Context) (bootstrap.Disk, error) {
+	var claim corev1.PersistentVolumeClaim
+	if err := g.client.Get(ctx, client.ObjectKey{Namespace: g.namespace, Name: setOf(g.cluster).Claim(g.member)}, &claim); err != nil {
+		return bootstrap.Disk{}, err
+	}
+	disk, err := etcd.InspectDisk(g.dataDir)
+	if disk.ID = string(claim.UID); err == nil {
+		disk.Stamp, err = quorate.Stamp(g.dataDir)
+	}
+	return disk, err
+}
+
+func (g *gate) admit(ctx context.Context, cluster *EtcdCluster) (bootstrap.Settings, error) {
+	if err := g.client.Get(ctx, client.ObjectKey{Namespace: g.namespace, Name: g.cluster}, cluster); err != nil {
+		return bootstrap.Settings{}, err
+	}
+	disk, err := g.inspect(ctx)
 	if err != nil {
 		return bootstrap.Settings{}, err
 	}
-	disk, err := etcd.InspectDisk(dataDir)
+	store, err := openStore(g.client, cluster)
 	if err != nil {
 		return bootstrap.Settings{}, err
 	}
-	if disk.Stamp, err = quorate.Stamp(dataDir); err != nil {
-		return bootstrap.Settings{}, err
-	}
-	return quorate.Gate{Store: store, Key: recordKey, Owner: string(cluster.UID)}.Admit(ctx, member, disk)
+	return quorate.Gate{Store: store, Key: recordKey, Owner: string(cluster.UID)}.Admit(ctx, g.member, disk)
 }
 
 // install copies this program, because etcd's image has neither it nor a shell.

@@ -19,11 +19,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
+	ctrlcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -106,10 +107,9 @@ func (p program) control(ctx context.Context, args []string) error {
 		return err
 	}
 	manager, err := ctrl.NewManager(cfg, ctrl.Options{
-		Scheme:     c.client.Scheme(),
-		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
-		Metrics:    metricsserver.Options{BindAddress: *metrics},
-		Controller: config.Controller{MaxConcurrentReconciles: 8}, // a dead member costs its cluster a probe's timeout
+		Scheme:  c.client.Scheme(),
+		Cache:   cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
+		Metrics: metricsserver.Options{BindAddress: *metrics},
 	})
 	if err != nil {
 		return err
@@ -121,6 +121,11 @@ func (p program) control(ctx context.Context, args []string) error {
 		For(&EtcdCluster{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, wiped))).
 		Owns(&appsv1.StatefulSet{}, builder.OnlyMetadata).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(clusterOf), builder.OnlyMetadata).
+		WithOptions(ctrlcontroller.Options{
+			MaxConcurrentReconciles: 8, // a dead member costs its cluster a probe's timeout
+			// The default backs off for a quarter of an hour, and time without an observation does not count as time down.
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](shortestWait, 30*time.Second),
+		}).
 		Complete(c)
 	if err != nil {
 		return err

@@ -9,12 +9,14 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,10 +32,36 @@ import (
 // The ports are below the ephemeral range, so that no other traffic takes one while its process restarts. Each test has
 // a block of them, and a namespace that is named after the first.
 const (
-	firstPort, portsPerTest = 26000, 30
-	metricsOffset           = 2 * maxReplicas
-	controlPlanePort        = 28990
+	firstPort, lastPort, portsPerTest = 26000, 28999, 25
+	metricsOffset                     = 2 * maxReplicas
 )
+
+// reservePorts returns the first port of a free block. Listening on its last keeps other tests and other runs out.
+func reservePorts() (first int, release func() error, err error) {
+	listen := func(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)) }
+	for {
+		first = firstPort + portsPerTest*int(blocksTried.Add(1)-1)
+		if first+portsPerTest-1 > lastPort {
+			return 0, nil, errors.New("out of ports; lower -count")
+		}
+		lock, err := listen(first + portsPerTest - 1)
+		if err != nil {
+			continue
+		}
+		for port := first; err == nil && port < first+portsPerTest-1; port++ {
+			var probe net.Listener
+			if probe, err = listen(port); err == nil {
+				err = probe.Close()
+			}
+		}
+		if err == nil {
+			return first, lock.Close, nil
+		}
+		_ = lock.Close()
+	}
+}
+
+var blocksTried atomic.Int32
 
 // TestMain is also the programs in the images: the test binary is etcd or the operator if it is run under that name.
 func TestMain(m *testing.M) {
@@ -95,6 +123,10 @@ var sharedControlPlane = sync.OnceValues(func() (*controlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
+	port, release, err := reservePorts()
+	if err != nil {
+		return nil, err
+	}
 	cp := &controlPlane{}
 	if cp.dir, err = os.MkdirTemp("", "quorate-operator"); err != nil {
 		return nil, err
@@ -102,18 +134,18 @@ var sharedControlPlane = sync.OnceValues(func() (*controlPlane, error) {
 	env := &envtest.Environment{UseExistingCluster: new(false), BinaryAssetsDirectory: bin,
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
 		CRDInstallOptions: envtest.CRDInstallOptions{Paths: []string{"deploy/crd.yaml"}, ErrorIfPathMissing: true, MaxTime: time.Minute}}
-	peer := fmt.Sprint("http://127.0.0.1:", controlPlanePort)
-	env.ControlPlane.Etcd = &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", controlPlanePort+1)}}
+	peer := fmt.Sprint("http://127.0.0.1:", port)
+	env.ControlPlane.Etcd = &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", port+1)}}
 	env.ControlPlane.Etcd.Configure().Set("listen-peer-urls", peer).Set("initial-advertise-peer-urls", peer).Set("initial-cluster", "default="+peer)
 	api, policy := env.ControlPlane.GetAPIServer(), filepath.Join(cp.dir, "policy.json")
-	api.Address, api.Port = "127.0.0.1", strconv.Itoa(controlPlanePort+2)
+	api.Address, api.Port = "127.0.0.1", strconv.Itoa(port+2)
 	api.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
 		Set("audit-policy-file", policy).Set("audit-log-path", filepath.Join(cp.dir, "audit.log")).Set("audit-log-maxsize", "10000")
 
 	ctx, cancel := context.WithCancel(context.Background())
 	stopControlPlane = func() error {
 		cancel()
-		return errors.Join(env.Stop(), os.RemoveAll(cp.dir))
+		return errors.Join(env.Stop(), release(), os.RemoveAll(cp.dir))
 	}
 	if err := os.WriteFile(policy, []byte(auditPolicy), 0o600); err != nil {
 		return nil, err

@@ -32,6 +32,10 @@ func labelsOf(cluster *EtcdCluster) map[string]string {
 	return map[string]string{clusterLabel: cluster.Name}
 }
 
+func setOf(cluster string) kube.StatefulSet {
+	return kube.StatefulSet{Name: cluster, Volume: "data", Container: "etcd"}
+}
+
 // ensure creates or updates the object that has the cluster's name. It adopts an orphan of an earlier resource, and
 // leaves alone one that is a stranger's, or that the garbage collector is about to take.
 func (c *controller) ensure(ctx context.Context, cluster *EtcdCluster, o client.Object, change func() error) error {

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -41,16 +40,13 @@ type site struct {
 	running   sync.WaitGroup
 }
 
-var sites atomic.Int32
-
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	cp, err := sharedControlPlane()
 	check(t, err)
-	port := firstPort + portsPerTest*int(sites.Add(1)-1)
-	if port+portsPerTest > controlPlanePort {
-		t.Fatal("out of ports; lower -count")
-	}
+	port, release, err := reservePorts()
+	check(t, err)
+	t.Cleanup(func() { check(t, release()) })
 	s := &site{controlPlane: cp, t: t, namespace: fmt.Sprint("ports-", port), dir: t.TempDir()}
 	check(t, s.admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}))
 	for _, file := range []string{"deploy/rbac.yaml", "deploy/operator.yaml"} {

@@ -27,7 +27,10 @@ type standIn struct {
 	*site
 	// mild lets a deleted claim go before its pod is recreated. Otherwise the StatefulSet wins that race once for
 	// each claim, and the new pod holds on to it.
-	mild    atomic.Bool
+	mild atomic.Bool
+	// full leaves new pods without a node.
+	full atomic.Bool
+
 	raced   map[types.UID]bool
 	workers map[types.UID]context.CancelFunc
 
@@ -52,8 +55,11 @@ func (s *standIn) run(ctx context.Context) {
 		for i := range sets.Items {
 			s.syncSet(ctx, &sets.Items[i], pods.Items, claims.Items)
 		}
-		for i := range claims.Items {
-			s.release(ctx, &claims.Items[i])
+		for _, claim := range claims.Items {
+			wanted := slices.ContainsFunc(sets.Items, func(set appsv1.StatefulSet) bool { return ordinal(claim.Name) < int(*set.Spec.Replicas) })
+			if !wanted || s.mild.Load() || s.raced[claim.UID] {
+				s.release(ctx, &claim)
+			}
 		}
 		for _, pod := range pods.Items {
 			switch stop := s.workers[pod.UID]; {
@@ -98,17 +104,15 @@ func (s *standIn) syncSet(ctx context.Context, set *appsv1.StatefulSet, pods []c
 		if pod != nil && pod.Spec.NodeName != "" {
 			continue
 		}
-		switch claim := named(claims, claimName); {
+		claim := named(claims, claimName)
+		switch {
 		case claim == nil:
 			template.ObjectMeta = metav1.ObjectMeta{Namespace: s.namespace, Name: claimName, Labels: maps.Clone(set.Spec.Selector.MatchLabels)}
 			if client.IgnoreAlreadyExists(s.admin.Create(ctx, template.DeepCopy())) != nil {
 				continue
 			}
-		case claim.DeletionTimestamp == nil || pod != nil:
-		case s.mild.Load() || s.raced[claim.UID]:
+		case claim.DeletionTimestamp != nil && (s.mild.Load() || s.raced[claim.UID]):
 			continue
-		default:
-			s.raced[claim.UID] = true
 		}
 		if pod == nil {
 			copied := set.Spec.Template.DeepCopy()
@@ -116,7 +120,9 @@ func (s *standIn) syncSet(ctx context.Context, set *appsv1.StatefulSet, pods []c
 			pod.Namespace, pod.Name = s.namespace, name
 			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: set.Spec.VolumeClaimTemplates[0].Name,
 				VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimName}}})
-			_ = s.admin.Create(ctx, pod)
+			if s.admin.Create(ctx, pod) == nil && claim != nil && claim.DeletionTimestamp != nil {
+				s.raced[claim.UID] = true
+			}
 		}
 	}
 }
@@ -147,12 +153,12 @@ func (s *standIn) volumeDir(uid string) string { return filepath.Join(s.dir, "vo
 
 func (s *standIn) schedule(ctx context.Context, pod *corev1.Pod) {
 	var claim corev1.PersistentVolumeClaim
-	if err := s.admin.Get(ctx, s.key(claimOf(pod)), &claim); err == nil && claim.DeletionTimestamp == nil {
+	if err := s.admin.Get(ctx, s.key(claimOf(pod)), &claim); err == nil && claim.DeletionTimestamp == nil && !s.full.Load() {
 		_ = s.admin.SubResource("binding").Create(ctx, pod, &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: corev1.ObjectReference{Kind: "Node", Name: "loopback"}})
 	} else if len(pod.Status.Conditions) == 0 {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
-			Reason: corev1.PodReasonUnschedulable, Message: "its claim is missing, or being deleted"}}
+			Reason: corev1.PodReasonUnschedulable, Message: "there is no room, or its claim is missing or being deleted"}}
 		_ = s.admin.Status().Update(ctx, pod)
 	}
 }

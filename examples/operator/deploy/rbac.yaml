@@ -31,6 +31,7 @@ kind: Role
 metadata: {name: etcd-gate}
 rules:
   - {apiGroups: [quorate.example.com], resources: [etcdclusters], verbs: [get]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
