@@ -138,20 +138,31 @@ func staleObservation() *Refusal {
 	return wait(ReasonStaleObservation, "the list of members is not authoritative, so nothing that could cost quorum is done.")
 }
 
-// noQuorum tells a quorum that can return from one that cannot.
-func (s *state) noQuorum() *Refusal {
+// quorumLost reports whether there would be no quorum even if every member that still has its disk were up.
+func (s *state) quorumLost() bool {
+	if s.margin >= 0 || !slices.ContainsFunc(s.c.Members, func(m Member) bool { return m.diskLost() }) {
+		return false
+	}
 	hoped := s.copy()
-	lost := false
 	for i := range hoped.Members {
-		m := &hoped.Members[i]
-		gone := m.diskLost()
-		lost = lost || gone
-		if m.Health = Up; gone {
-			m.Health = Down
+		if hoped.Members[i].Health = Up; s.c.Members[i].diskLost() {
+			hoped.Members[i].Health = Down
 		}
 	}
+	return s.marginOf(hoped) < 0
+}
+
+// noQuorum tells a quorum that can return from one that cannot.
+func (s *state) noQuorum() *Refusal {
+	if s.quorumless == nil {
+		s.quorumless = s.explainNoQuorum()
+	}
+	return s.quorumless
+}
+
+func (s *state) explainNoQuorum() *Refusal {
 	facts := tally(s.c.Members) + ": " + casualties(s.c.Members)
-	if lost && s.marginOf(hoped) < 0 {
+	if s.quorumLost() {
 		return blocked(ReasonQuorumLost, "quorum is lost, and too few disks are left for it to return, with "+facts+
 			". Bring the disks back, or follow the recovery plan.")
 	}

@@ -244,7 +244,7 @@ func (s search) judge(w world, leader int) (reached bool, _ error) {
 // 3 voters; QUORATE_LONG makes it 7, and QUORATE_VOTERS anything up to that.
 func TestExhaustiveEtcd(t *testing.T) {
 	bound := 3
-	if os.Getenv("QUORATE_LONG") != "" {
+	if long() {
 		bound = 7
 	}
 	if n, err := strconv.Atoi(os.Getenv("QUORATE_VOTERS")); err == nil {

@@ -1,7 +1,7 @@
 package membership
 
 import (
-	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -58,7 +58,7 @@ func tally(members []Member) string {
 			up += count(m.Health == Up)
 		}
 	}
-	return fmt.Sprintf("%d of %d voters up", up, voters)
+	return strconv.Itoa(up) + " of " + strconv.Itoa(voters) + " voters up"
 }
 
 // casualties describes the first few members that are not up or have lost their disk.

@@ -14,6 +14,8 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
+func long() bool { return os.Getenv("QUORATE_LONG") != "" }
+
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 // randomInput is well-formed and otherwise wild: any engine, repeated and empty names, holds, pending steps and tries.
@@ -96,7 +98,7 @@ type jsonForm struct {
 
 func TestPropertiesOfAnyInput(t *testing.T) {
 	rounds := 4000
-	if os.Getenv("QUORATE_LONG") != "" {
+	if long() {
 		rounds = 400_000
 	}
 	acts := 0

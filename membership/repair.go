@@ -63,7 +63,7 @@ func (p *planner) removeFailed() bool {
 // if the cluster needs it in order to let it go: for its vote, or for its data.
 func (p *planner) revive() bool {
 	needed := p.margin < 0 || p.c.Stale || p.together
-	hopeless := p.margin < 0 && p.noQuorum().Verdict == Blocked
+	hopeless := p.quorumLost()
 	return p.census.ailing > 0 && p.try(func(i int) choice {
 		m, in := &p.c.Members[i], &p.intents[i]
 		switch {

@@ -15,6 +15,8 @@ type state struct {
 	ids      index
 	margin   int
 	open     []openStep
+
+	quorumless *Refusal // once it has been worked out
 }
 
 // An openStep is a pending step that may still land, with the position of its target.
