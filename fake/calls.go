@@ -75,9 +75,15 @@ func (c *Cluster) LandDelayed() int {
 // crashed or recovered between the start of its turn and its landing. Outside a turn, that time starts with the call.
 func (c *Cluster) Turn(round func()) {
 	outer := c.window
-	defer func() { c.window = outer }()
-	c.window = c.upsets
+	defer c.switchTurn(outer)
+	c.switchTurn(c.upsets)
 	round()
+}
+
+func (c *Cluster) switchTurn(window int) {
+	if c.window = window; c.insight == seen {
+		c.insight = unseen // what one turn saw, another cannot store
+	}
 }
 
 func (c *Cluster) fate(call Call) Fate {

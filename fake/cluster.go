@@ -39,6 +39,8 @@ type Config struct {
 	SelfStarting bool
 	// OpaqueDisks keeps the host from seeing what is on a disk, as Kubernetes cannot. A gate still sees it.
 	OpaqueDisks bool
+	// EphemeralDisks makes each disk end with its process, as an emptyDir does with its pod.
+	EphemeralDisks bool
 	// MaxLearners is etcd's --max-learners. Zero means 1.
 	MaxLearners int
 	// AllowDowntime excuses a restart that loses quorum in a cluster too small for any restart to keep it.
@@ -84,6 +86,7 @@ type engine interface {
 	apply(step *membership.Step, v *quorate.View) error
 	write(n int) bool
 
+	formed() bool
 	// members returns the true list, or nil if no cluster has formed.
 	members() []membership.Member
 	// quorum reports whether the cluster has a leader that can commit, or needs only time to elect one.

@@ -17,7 +17,7 @@ func (c *Cluster) Kill(name string) {
 	c.fault(name, "dies for good", func(n *node) {
 		if c.crash(n); n.disk != nil {
 			n.disk.dead = true
-			c.maimed = c.maimed || c.Members() == nil
+			c.maimed = c.maimed || !c.engine.formed()
 		}
 	})
 }
@@ -43,7 +43,7 @@ func (c *Cluster) Wipe(name string) {
 	c.fault(name, "is wiped", func(n *node) {
 		if d := n.disk; d != nil && !d.dead {
 			*d = disk{id: d.id, down: d.down}
-			c.maimed = c.maimed || c.Members() == nil
+			c.maimed = c.maimed || !c.engine.formed()
 			c.end(n)
 		}
 	})
@@ -147,5 +147,6 @@ func (c *Cluster) fault(name, what string, do func(*node)) {
 
 func (c *Cluster) upset() {
 	c.upsets++
+	c.maimed = c.maimed || c.config.EphemeralDisks && !c.engine.formed()
 	c.settle()
 }

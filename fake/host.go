@@ -32,7 +32,7 @@ func (h Host) Observe(ctx context.Context) ([]quorate.Instance, error) {
 		if n.disk == nil {
 			continue
 		}
-		inst := quorate.Instance{Name: n.name, Pool: n.slot.Pool, Zone: n.slot.Zone, Disk: bootstrap.Disk{ID: n.disk.id}}
+		inst := quorate.Instance{Name: n.name, Pool: n.slot.Pool, Zone: n.slot.Zone, Disk: bootstrap.Disk{ID: n.disk.id}, Ephemeral: c.config.EphemeralDisks}
 		if !c.config.OpaqueDisks {
 			inst.Disk = n.disk.describe()
 		}
@@ -93,7 +93,7 @@ func (h Host) Start(ctx context.Context, slot membership.Slot, settings bootstra
 
 // Stop ends whichever process has the name, and keeps its disk. Even a self-starting host leaves it stopped.
 func (h Host) Stop(ctx context.Context, name string) error {
-	return h.change(ctx, membership.OpStop, name, func(n *node) { n.proc = nil })
+	return h.change(ctx, membership.OpStop, name, h.c.stop)
 }
 
 // Delete ends whichever process has the name, and destroys its disk. Even a self-starting host leaves it deleted.

@@ -111,9 +111,11 @@ func (c *Cluster) Reached(goal membership.Goal) bool { return c.shortfall(&goal,
 func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict) error {
 	gap, want := c.shortfall(&goal, false), membership.Blocked
 	switch {
+	case gap.what == "" && slices.ContainsFunc(c.nodes, (*node).strandsData):
+		return nil // a spare has taken its place, and its data has yet to be given up
 	case gap.what == "":
 		want = membership.Done
-	case c.Members() == nil && !c.maimed:
+	case !c.engine.formed() && !c.maimed:
 		return c.stuck(gap)
 	case c.insight == stored && !slices.ContainsFunc(c.nodes, (*node).hidesLoss) && !c.engine.viable(func(*disk) bool { return true }, true):
 	case !c.engine.viable(alive, false) || slices.ContainsFunc(c.nodes, (*node).strandsData):

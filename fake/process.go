@@ -103,7 +103,7 @@ func (c *Cluster) holder(memberID string) *node {
 
 // spawn asks for a new process, in place of any other, and for a disk if there is none.
 func (c *Cluster) spawn(n *node, slot membership.Slot, baked *bootstrap.Settings) {
-	if n.disk == nil {
+	if c.stop(n); n.disk == nil {
 		n.disk = &disk{id: c.newID("disk-")}
 	}
 	n.slot, n.proc = slot, &process{id: c.newID("process-"), since: c.now, baked: baked}
@@ -114,7 +114,13 @@ func (c *Cluster) end(n *node) {
 	if n.proc != nil && c.config.SelfStarting {
 		c.spawn(n, n.slot, n.proc.baked)
 	} else {
-		n.proc = nil
+		c.stop(n)
+	}
+}
+
+func (c *Cluster) stop(n *node) {
+	if n.proc = nil; c.config.EphemeralDisks {
+		n.disk = nil
 	}
 }
 

@@ -308,6 +308,8 @@ func (r *raft) lost() int {
 	return 1
 }
 
+func (r *raft) formed() bool { return r.head != nil }
+
 func (r *raft) tooSmall() bool { return r.head != nil && len(r.head.roster.majority()) < 3 }
 
 func (r *raft) members() []membership.Member {

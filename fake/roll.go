@@ -135,6 +135,8 @@ func (r *roll) homes(draining func(*listing) bool) []string {
 	return ids
 }
 
+func (r *roll) formed() bool { return r.uuid != "" }
+
 func (r *roll) lost() int { return r.shards.destroyed }
 
 // member returns the truth about one ID.

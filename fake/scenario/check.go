@@ -23,7 +23,8 @@ type Options struct {
 	Without []Kind
 	// Learners lets goals for etcd have a member that stays a learner.
 	Learners bool
-	// Adjust, if set, may change each scenario before it runs: to fix the kind of host, say.
+	// Adjust, if set, may change each scenario before it runs: to fix the kind of host, say, or to set EphemeralDisks,
+	// AllowDowntime or Spares, which are not generated.
 	Adjust func(*Scenario)
 }
 
@@ -75,9 +76,12 @@ func source(s *Scenario) string {
 	field("Seed", strconv.FormatUint(s.Seed, 10))
 	field("Voters", strconv.Itoa(s.Voters))
 	field("Others", strconv.Itoa(s.Others))
+	field("Mixed", strconv.FormatBool(s.Mixed))
+	field("Spares", strconv.Itoa(s.Spares))
 	field("Founded", strconv.FormatBool(s.Founded))
 	field("SelfStarting", strconv.FormatBool(s.SelfStarting))
 	field("OpaqueDisks", strconv.FormatBool(s.OpaqueDisks))
+	field("EphemeralDisks", strconv.FormatBool(s.EphemeralDisks))
 	field("AllowDowntime", strconv.FormatBool(s.AllowDowntime))
 	field("Pace", strconv.FormatInt(s.Pace.Milliseconds(), 10)+" * time.Millisecond")
 	b.WriteString("Events: []scenario.Event{\n")

@@ -64,7 +64,7 @@ func (r *run) changeGoal(e Event) {
 		}
 		r.moves++
 		r.goal.Members = slices.Clone(r.goal.Members)
-		r.goal.Members[at] = r.slot(voterPool, mostMembers+r.moves)
+		r.goal.Members[at] = r.slot(voterPool, 2*mostMembers+r.moves)
 	}
 	r.goal.Generation++
 	r.announce()
@@ -96,6 +96,8 @@ func (r *run) slot(pool string, ordinal int) membership.Slot {
 	s := membership.Slot{Name: pool + "-" + strconv.Itoa(ordinal), Pool: pool, Zone: [...]string{"z0", "z1", "z2"}[ordinal%3]}
 	if pool == otherPool {
 		s.Role = r.otherRole()
+	} else {
+		s.HoldsData = r.Mixed
 	}
 	return s
 }
@@ -114,7 +116,9 @@ func (r *run) resize(pool string, n int) {
 	if pool == otherPool {
 		list = &others
 	}
-	n = min(max(n, 0), mostMembers)
+	if n = min(max(n, 0), mostMembers); pool == voterPool && r.Spares > 0 {
+		r.goal.Voters, n = n, n+r.Spares
+	}
 	for len(*list) < n {
 		*list = append(*list, r.slot(pool, len(*list)))
 	}
@@ -129,6 +133,9 @@ func (r *run) announce() {
 	names := make([]string, len(r.goal.Members))
 	for i, s := range r.goal.Members {
 		names[i] = s.Name
+	}
+	if r.goal.Voters > 0 {
+		names = append(names, "("+strconv.Itoa(r.goal.Voters)+" to vote)")
 	}
 	r.cluster.Log("GOAL " + strings.Join(names, " ") + " on " + r.goal.Revision)
 }

@@ -85,7 +85,8 @@ func (o *Options) event(d dice) Event {
 
 func (o *Options) cluster(d dice) Scenario {
 	return Scenario{Engine: o.Engine, Seed: uint64(d(1 << 16)), Voters: voters(d), Others: o.others(d), Founded: d(4) < 3,
-		SelfStarting: d(2) == 1, OpaqueDisks: d(2) == 1, Pace: time.Duration(d.of(1000, 1000, 100)) * time.Millisecond}
+		SelfStarting: d(2) == 1, OpaqueDisks: d(2) == 1, Pace: time.Duration(d.of(1000, 1000, 100)) * time.Millisecond,
+		Mixed: o.Engine == fake.Zen2 && d(3) == 2}
 }
 
 // generate returns the scenario of a seed, before Options.Adjust.

@@ -58,3 +58,15 @@ func TestLaxReconciler(t *testing.T) {
 		})
 	}
 }
+
+func TestReconcilerOnOtherHosts(t *testing.T) {
+	for name, adjust := range map[string]func(*scenario.Scenario){
+		"ephemeral":  func(s *scenario.Scenario) { s.SelfStarting, s.EphemeralDisks = false, true },
+		"candidates": func(s *scenario.Scenario) { s.SelfStarting, s.Spares = false, 1+int(s.Seed%2) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			scenario.Check(t, strict(policy()), scenario.Options{Scenarios: budget(60), Adjust: adjust})
+		})
+	}
+}

@@ -105,13 +105,17 @@ func play(s Scenario, start Factory, log func(string), stats *Stats) (err error)
 		}
 	}()
 	r := &run{Scenario: s, start: start, stats: stats, log: log != nil}
+	r.Spares = min(max(s.Spares, 0), mostMembers)
 	r.goal = membership.Goal{Revision: r.newRevision(), Ordered: s.SelfStarting, Generation: 1}
 	r.resize(voterPool, max(s.Voters, 1))
 	r.resize(otherPool, s.Others)
 	config := fake.Config{Engine: s.Engine, Seed: s.Seed, Revision: r.goal.Revision, Log: log,
-		SelfStarting: s.SelfStarting, OpaqueDisks: s.OpaqueDisks, AllowDowntime: s.AllowDowntime}
+		SelfStarting: s.SelfStarting, OpaqueDisks: s.OpaqueDisks, EphemeralDisks: s.EphemeralDisks, AllowDowntime: s.AllowDowntime}
 	if s.Founded {
 		config.Members = r.goal.Members
+		if n := r.goal.Voters; n > 0 {
+			config.Members = slices.Delete(slices.Clone(config.Members), n, n+r.Spares)
+		}
 	}
 	if r.otherRole() == membership.Learner {
 		config.MaxLearners = r.mostLearners() + 1

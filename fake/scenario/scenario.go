@@ -9,13 +9,17 @@ import (
 // A Scenario is all that decides one run. It is a plain value, which can be kept as a regression test.
 type Scenario struct {
 	// These go into the cluster's [fake.Config].
-	Engine                                   fake.Engine
-	Seed                                     uint64
-	SelfStarting, OpaqueDisks, AllowDowntime bool
+	Engine                                                   fake.Engine
+	Seed                                                     uint64
+	SelfStarting, OpaqueDisks, EphemeralDisks, AllowDowntime bool
 
 	// Voters and Others are the sizes of the first goal's pools. The voters are m-0, m-1 and so on. The others are
 	// learners for etcd and data-only members otherwise, named d-0 and so on. Ordinal k is in zone z(k mod 3).
 	Voters, Others int
+	// Mixed gives the voters a share of the data too. It is for Zen2.
+	Mixed bool
+	// Spares, if set, makes each goal list so many more candidates than it wants voters.
+	Spares int
 	// Founded says that this cluster is running already, and the controller has had a turn to see it.
 	Founded bool
 	// Pace is the time from a turn that does something new to the next. After any other the wait grows, to 100 seconds.

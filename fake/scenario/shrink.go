@@ -62,6 +62,9 @@ func (o *Options) shrink(s Scenario, start Factory, failure error) Scenario {
 		if s.OpaqueDisks {
 			try(func(s *Scenario) { s.OpaqueDisks = false })
 		}
+		if s.Mixed {
+			try(func(s *Scenario) { s.Mixed = false })
+		}
 		leastOthers := 0
 		if o.hasData() {
 			leastOthers = 1

@@ -1,0 +1,39 @@
+package scenario_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/fake/scenario"
+)
+
+// These scenarios are too rare for a quick run to come upon.
+func TestReconcilerInRareScenarios(t *testing.T) {
+	t.Parallel()
+	const brisk = 100 * time.Millisecond
+	type events = []scenario.Event
+	for name, s := range map[string]scenario.Scenario{
+		"a restart lands late, while the next is due": {Voters: 3, Founded: true, Pace: brisk,
+			Events: events{{Kind: scenario.Delay, Skip: 1}, {Kind: scenario.Roll, Turns: 2}, {Kind: scenario.Land}}},
+		"a claim is abandoned on a host that cannot see disks": {Voters: 4, SelfStarting: true, OpaqueDisks: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Wait, Turns: 2}, {Kind: scenario.Resize, N: 1}}},
+		"every voter is wiped while a learner joins": {Voters: 3, Founded: true, Pace: time.Second,
+			Events: events{{Kind: scenario.BadRoll, Turns: 8}, {Kind: scenario.Wipe, N: 1}}},
+		"a stale peer gives a newcomer its old ID": {Seed: 32250, Voters: 3, Others: 1, Founded: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Partition, N: 1, Turns: 7}}},
+		"a founder is down when the cluster is first seen": {Engine: fake.Zen2, Seed: 43266, Voters: 4, Others: 1, SelfStarting: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Wait, Turns: 3}, {Kind: scenario.Restart, Member: 1}}},
+		"a newcomer dies before it has joined": {Engine: fake.Zen2, Voters: 4, Others: 1, Pace: brisk,
+			Events: events{{Kind: scenario.Wait, Turns: 1}, {Kind: scenario.Kill}}},
+		"only a paused controller saw the last change": {Seed: 7033, Voters: 3, EphemeralDisks: true, Pace: brisk,
+			Events: events{{Kind: scenario.Wait, Turns: 1}, {Kind: scenario.Resize, N: 2, Turns: 3}, {Kind: scenario.Pause, N: 1}, {Kind: scenario.Restart, Turns: 1}}},
+		"a spare stands in for a dead node with data": {Engine: fake.Zen2, Seed: 59422, Voters: 3, Others: 1, Mixed: true, Spares: 1, Founded: true, Pace: brisk,
+			Events: events{{Kind: scenario.Kill, Turns: 3}}},
+	} {
+		if lines, err := timeline(s, strict(policy())); err != nil {
+			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
+		}
+	}
+}
