@@ -69,12 +69,12 @@ func newCaller(client *http.Client, token string, timeout time.Duration) (caller
 	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return caller{}, errors.New("the token has a character that no bearer token has")
 	}
-	do := httpcall.Direct(client)
+	client = httpcall.Direct(client)
 	return caller{timeout: cmp.Or(timeout, 2*time.Second), do: func(req *http.Request) (*http.Response, error) {
 		if token != "" {
 			req.Header.Set("Authorization", "Bearer "+token)
 		}
-		return do(req)
+		return client.Do(req)
 	}}, nil
 }
 

@@ -241,7 +241,7 @@ func (s *survey) withoutAnswer(n node) (membership.Health, string) {
 	}
 	switch {
 	case p == nil:
-		return membership.Unknown, "it was not asked"
+		return membership.Unknown, "" // it was not asked, because the host says that it does not run
 	case p.err == nil && p.self.ID == "":
 		return membership.Lagging, "it is starting"
 	case p.err == nil:

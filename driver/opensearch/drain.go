@@ -44,7 +44,7 @@ func (s *survey) judgeDrain(ctx context.Context, node *quorate.Node) (membership
 		doubtful = r.idle(id)
 	case r.orphan() != nil:
 		doubtful, id = r.orphan(), ""
-	case !r.recovering():
+	case !r.recovering() && (!node.Dropped || s.primariesAnswer()):
 		return membership.Drained, ""
 	}
 	if doubtful == nil {
@@ -61,6 +61,17 @@ func (s *survey) judgeDrain(ctx context.Context, node *quorate.Node) (membership
 			doubtful.shard(), x.AllocateExplanation, x.objections()))
 	}
 	return membership.Draining, ""
+}
+
+// primariesAnswer reports whether every primary is on a node that answered. Of two nodes that die together, the manager
+// may drop one half a minute before the other, and until then shows the second as a home for the shards of the first.
+func (s *survey) primariesAnswer() bool {
+	for id, copies := range s.state.Routing.Nodes {
+		if !s.byID[id].follows(s.state) && slices.ContainsFunc(copies, func(c shardCopy) bool { return c.Primary }) {
+			return false
+		}
+	}
+	return true
 }
 
 type explanation struct {

@@ -60,7 +60,7 @@ func New(c Config) (*Driver, error) {
 		return nil, errors.New("opensearch: Config.Timeout is negative")
 	}
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Second)
-	return &Driver{config: c, do: httpcall.Direct(c.Client), performers: map[string]Performer{}}, nil
+	return &Driver{config: c, do: httpcall.Direct(c.Client).Do, performers: map[string]Performer{}}, nil
 }
 
 // Engine returns [membership.Zen2].

@@ -3,7 +3,6 @@ package opensearch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -235,13 +234,7 @@ func (s *survey) listed(id string) quorate.Node {
 	m.Leader = id == s.state.Manager
 	switch {
 	case p == nil:
-		err := errors.New("it was not asked, or another node answers under its name")
-		if named := s.byName[entry.Name]; named != nil && named.err != nil {
-			err = named.err
-		}
-		if m.Detail = err.Error(); s.authoritative && httpcall.Silent(err) {
-			m.Health = membership.Down
-		}
+		m.Health, m.Detail = s.withoutAnswer(s.byName[entry.Name])
 		return node
 	case !s.authoritative:
 		m.Health, m.Detail = membership.Lagging, "no manager has a majority behind it"
@@ -252,6 +245,19 @@ func (s *survey) listed(id string) quorate.Node {
 	}
 	node.Endpoint = p.endpoint.URL
 	return node
+}
+
+// withoutAnswer returns the health of a listed node that nobody answered as. A bad reply is no proof of a failure.
+func (s *survey) withoutAnswer(named *probe) (membership.Health, string) {
+	switch {
+	case named == nil:
+		return membership.Unknown, "" // it was not asked, because the host says that it does not run
+	case named.err == nil:
+		return membership.Unknown, "another node answers under its name"
+	case s.authoritative && httpcall.Silent(named.err):
+		return membership.Down, named.err.Error()
+	}
+	return membership.Unknown, named.err.Error()
 }
 
 func (s *survey) dropped(k bootstrap.Peer) quorate.Node {

@@ -143,9 +143,9 @@ func (c *cluster) until(g membership.Goal, reached func(quorate.Result) bool) qu
 
 // reach steps until the goal is reached with that margin, and checks the cluster by the test's own means. The voting
 // configuration may trail the list of nodes.
-func (c *cluster) reach(g membership.Goal, margin int) quorate.Result {
+func (c *cluster) reach(g membership.Goal, margin int) {
 	c.t.Helper()
-	result := c.until(g, func(r quorate.Result) bool {
+	c.until(g, func(r quorate.Result) bool {
 		return r.Decision.Verdict == membership.Done && r.Decision.Margin == margin
 	})
 	var want, listed, hosted []string
@@ -171,7 +171,6 @@ func (c *cluster) reach(g membership.Goal, margin int) quorate.Result {
 		c.t.Fatalf("a drain is left over: %s", setting)
 	}
 	c.checkDocuments(want[0])
-	return result
 }
 
 func (c *cluster) took(want ...string) {

@@ -24,8 +24,7 @@ type host struct {
 	launcher *launcher
 	gate     quorate.Gate
 	spelling opensearch.Spelling
-	// roles has each name's node.roles. Founders are started without a hint of whether they hold data.
-	roles func(name string) string
+	roles    func(name string) string // its node.roles
 
 	mu       sync.Mutex
 	machines map[string]*machine

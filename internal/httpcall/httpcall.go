@@ -193,15 +193,14 @@ func Base(text string) (string, error) {
 	return strings.TrimRight(text, "/"), nil
 }
 
-// Direct returns the Do of a client like c, which may be nil, that follows no redirect: an answer must be the asked
-// node's own.
-func Direct(c *http.Client) func(*http.Request) (*http.Response, error) {
+// Direct returns a client like c, which may be nil, that follows no redirect: an answer must be the asked node's own.
+func Direct(c *http.Client) *http.Client {
 	var direct http.Client
 	if c != nil {
 		direct = *c
 	}
 	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return direct.Do
+	return &direct
 }
 
 // Each calls do for all items at once, so that any number of silent servers cost one timeout.
