@@ -1,5 +1,5 @@
 // Package consumertest is a small etcd controller that uses nothing of quorate, and a test that runs it through
-// thousands of failures on the fake. The test is the example: read controller_test.go first.
+// hundreds of failures on the fake. The test is the example: read controller_test.go first.
 package consumertest
 
 import (

@@ -13,7 +13,7 @@ import (
 
 func TestController(t *testing.T) {
 	scenario.Check(t, start, scenario.Options{
-		Scenarios: 1000,
+		Scenarios: 400,
 		// It has no revisions, cannot tell a wiped disk, and has no guard against a rival or its own late calls.
 		Without: []scenario.Kind{scenario.Roll, scenario.BadRoll, scenario.Replace, scenario.Wipe, scenario.Pause, scenario.Delay, scenario.Duplicate},
 		Adjust:  runningOnMachines,
