@@ -182,8 +182,15 @@ func (s *survey) nodes() []quorate.Node {
 	}
 	seen, names := map[string]bool{}, map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(s.state.Nodes)) {
-		nodes = append(nodes, s.listed(id))
-		seen[id], names[s.state.Nodes[id].Name] = true, true
+		node := s.listed(id)
+		m := &node.Member
+		// The configuration trails the list. For a moment a founder and its placeholder are both there, and are one member.
+		if held := placeholder + m.Name; s.state.votes(held) && !seen[held] && m.Vote == membership.VoteSpare && m.Role != membership.DataOnly && !m.Excluded {
+			if m.Vote, seen[held] = membership.VoteCounted, true; m.Health == membership.Up {
+				m.Health, m.Detail = membership.Lagging, "it has yet to be given its vote"
+			}
+		}
+		nodes, seen[id], names[m.Name] = append(nodes, node), true, true
 	}
 	missing := slices.Clone(s.query.Known)
 	for _, id := range s.state.Metadata.Coordination.Committed {
@@ -194,7 +201,7 @@ func (s *survey) nodes() []quorate.Node {
 		missing = append(missing, peer)
 	}
 	for _, k := range missing {
-		// A placeholder is no member of its own once its founder has joined; but its vote counts while it has one.
+		// A placeholder that its founder cannot take over stays a member of its own, for as long as it has a vote.
 		if strings.HasPrefix(k.ID, placeholder) && names[k.Name] {
 			seen[k.ID] = seen[k.ID] || !s.state.votes(k.ID)
 		}

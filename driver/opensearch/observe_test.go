@@ -41,6 +41,13 @@ func TestObserve(t *testing.T) {
 			r.kill("c")
 			r.config[2], r.query.Known[2].ID = "{bootstrap-placeholder}-c", ""
 		}, a + b + "{bootstrap-placeholder}-c voter down votes dropped"},
+		{"a founder that has joined, and whose placeholder still votes", func(r *rig) {
+			r.config[2], r.query.Known[2].ID = "{bootstrap-placeholder}-c", "{bootstrap-placeholder}-c"
+		}, a + b + "C voter lagging votes holds"},
+		{"a founder that has joined as a data node", func(r *rig) {
+			r.add("c", `"data"`)
+			r.config[2] = "{bootstrap-placeholder}-c"
+		}, a + b + "C data up; {bootstrap-placeholder}-c voter down votes dropped"},
 		{"a founder that has joined", func(r *rig) { r.query.Known[2].ID = "{bootstrap-placeholder}-c" }, a + b + c},
 		{"an exclusion by name binds to a listed node", func(r *rig) { r.exclusions = []string{`{"node_id":"_absent_","node_name":"c"}`} }, a + b + c + " excluded"},
 		{"an exclusion by name misses a dead node", func(r *rig) {
