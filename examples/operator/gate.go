@@ -93,10 +93,8 @@ func (g *gate) inspect(ctx context.Context) (bootstrap.Disk, error) {
 	if err := g.client.Get(ctx, client.ObjectKey{Namespace: g.namespace, Name: setOf(g.cluster).Claim(g.member)}, &claim); err != nil {
 		return bootstrap.Disk{}, err
 	}
-	disk, err := etcd.InspectDisk(g.dataDir)
-	if disk.ID = string(claim.UID); err == nil {
-		disk.Stamp, err = quorate.Stamp(g.dataDir)
-	}
+	disk, err := etcd.StampDisk(g.dataDir)
+	disk.ID = string(claim.UID)
 	return disk, err
 }
 
