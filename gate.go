@@ -76,8 +76,8 @@ func verdictOf(a bootstrap.Action) (_ membership.Verdict, stopped bool) {
 
 const stampFile = "quorate-stamp"
 
-// Stamp returns the stamp of the disk that holds dir, the engine's data directory. If there is none it makes one, in
-// the file quorate-stamp there, and the directory too.
+// Stamp returns the stamp of the disk that holds dir. If there is none it makes one, in the file quorate-stamp there,
+// and the directory too. Choose a directory that goes whenever the engine's data does; for etcd, use the driver's StampDisk.
 func Stamp(dir string) (string, error) {
 	path := filepath.Join(dir, stampFile)
 	data, err := os.ReadFile(path)

@@ -75,21 +75,30 @@ func (rd *round) seated(s *bootstrap.Seat) membership.Member {
 		m.Health = membership.Absent // the process and the disk of that name are still its predecessor's
 		return m
 	}
-	newcomer := s.ID == "" && (!s.Used || s.Stamp != "" && rd.engine.JoinsByItself())
-	if newcomer && rec.Phase == bootstrap.Formed && rd.view.Authoritative {
+	if newcomer := s.ID == "" && !s.Adopted; newcomer && rec.Phase == bootstrap.Formed && rd.view.Authoritative {
 		m = membership.Member{Name: s.Name, Role: membership.None, Health: membership.Lagging}
 		if inst != nil && inst.running() && !rd.engine.JoinsByItself() {
 			m.Health = membership.Up // it waits to be added, and only then can the engine say more
 		}
 	}
 	answers := node != nil && (m.Health == membership.Up || m.Health == membership.Lagging)
-	m.Wiped = m.Wiped || s.Lost || s.Name != "" && (inst != nil || !answers) && s.DiskLost(rd.about(s.Name))
+	m.Wiped = m.Wiped || s.Lost || s.Name != "" && (inst != nil || !answers) && rd.diskLost(s)
 	if inst != nil {
 		describe(&m, inst)
 	} else if !answers && s.Name != "" {
 		m.Health = membership.Absent
 	}
 	return m
+}
+
+// diskLost allows for a member's first moments: the host was asked first, and may have seen its disk just before it wrote.
+func (rd *round) diskLost(s *bootstrap.Seat) bool {
+	e := rd.about(s.Name)
+	if e.Process != "" && e.Disk.Contents == bootstrap.Empty &&
+		!slices.ContainsFunc(rd.earlier, func(o bootstrap.Seat) bool { return o.Name == s.Name && o.Used && !o.Removed }) {
+		e.Disk.Contents = bootstrap.Unknown
+	}
+	return s.DiskLost(e)
 }
 
 // seatless returns what the host has and the record knows nothing of.

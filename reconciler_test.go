@@ -198,6 +198,21 @@ func TestHealthBelongsToTheProcessThatWasProbed(t *testing.T) {
 	}
 }
 
+func TestANewcomerThatComesUpDuringAnObservationIsNotWiped(t *testing.T) {
+	r := newRig(t, "a")
+	r.until(goal("a", "b"), membership.ReasonStartMember)
+	r.step(goal("a", "b")) // which sees the start done
+	r.Intercept(func(call fake.Call) fake.Fate {
+		if call.To == fake.ToEngine {
+			r.Advance(time.Second)
+		}
+		return fake.Deliver
+	})
+	if r.reach(goal("a", "b")); !slices.Equal(r.taken, []string{"add b", "start b", "promote b"}) {
+		t.Errorf("took %q", r.taken)
+	}
+}
+
 func TestAVoterThatQuorumNeedsIsNotDownForMissingAProbe(t *testing.T) {
 	r := newRig(t, "a", "b", "c")
 	g := goal("a", "b", "c")

@@ -20,13 +20,14 @@ func (rd *round) syncSeats(goal *membership.Goal) {
 	}
 	switch {
 	case rec.Phase == bootstrap.Claimed:
+		rd.noteUsed()
 		rd.seatEarlyJoiners(goal)
 	case rec.Phase != bootstrap.Formed:
 	case rd.view.Authoritative:
 		rd.enrol()
 		rd.seatUnheard()
 		rd.retire()
-	case rec.Recoveries == 0 && rec.Token == "" && !slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.ID != "" }):
+	case rec.Recoveries == 0 && !slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return !s.Adopted }):
 		rd.enrol() // after an adoption, even a stale list says more than the disks do
 	}
 }
@@ -44,6 +45,15 @@ func (rd *round) guessRoles(goal *membership.Goal) {
 		default:
 			s.HoldsData = rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly)
 		}
+	}
+}
+
+// noteUsed marks the founders that have run, so that one whose data is deleted and whose stamp is spared cannot found again.
+func (rd *round) noteUsed() {
+	for i := range rd.next.Bootstrap.Seats {
+		s := &rd.next.Bootstrap.Seats[i]
+		e := rd.about(s.Name)
+		s.Used = s.Used || s.Stamp != "" && (e.Disk.Contents == bootstrap.Data || e.ClusterID != "")
 	}
 }
 
@@ -88,7 +98,7 @@ func (rd *round) enrol() {
 			continue
 		}
 		s.ID, s.Address, s.Used = m.ID, cmp.Or(node.Address, s.Address), s.Used || node.Started
-		s.Removed, s.Disk, s.Process = false, "", ""
+		s.Removed, s.Disk, s.Process, s.Adopted = false, "", "", s.Adopted && !identified(s)
 		if m.Role != "" && (!node.Dropped || s.Role == "") {
 			s.Role, s.HoldsData = m.Role, m.HoldsData
 		}
@@ -132,11 +142,11 @@ func (rd *round) seatUnheard() {
 		inst := rd.instances[name]
 		if inst != nil && inst.Disk.Contents == bootstrap.Data && rec.Recoveries == 0 && rd.engine.HasRole != nil && rd.engine.HasRole(membership.DataOnly) &&
 			!slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return s.Name == name }) {
-			rec.Seats = append(rec.Seats, bootstrap.Seat{Name: name, Role: membership.DataOnly, Used: true})
+			rec.Seats = append(rec.Seats, bootstrap.Seat{Name: name, Role: membership.DataOnly, Used: true, Adopted: true})
 		}
 	}
 	for i := range rec.Seats {
-		if s := &rec.Seats[i]; s.ID == "" && s.Used && s.Stamp == "" && !s.Removed {
+		if s := &rec.Seats[i]; s.ID == "" && s.Adopted && !s.Removed {
 			s.ID = unknownID(s.Name)
 		}
 	}
@@ -167,7 +177,9 @@ func (rd *round) retire() {
 	rec.Seats = slices.DeleteFunc(rec.Seats, func(s bootstrap.Seat) bool {
 		inst := rd.instances[s.Name]
 		if s.Removed {
-			return inst == nil || !s.Lingers(rd.about(s.Name))
+			// An adopted disk that is no member's and that nobody has read is not remains. The gate will say what it is.
+			unread := inst != nil && s.Adopted && s.ID == "" && s.Stamp == "" && !s.Lost && inst.Disk.Contents == bootstrap.Unknown && rec.Seen[s.Name].ID == ""
+			return inst == nil || unread || !s.Lingers(rd.about(s.Name))
 		}
 		// A newcomer's seat lapses with its process, but not before its start has had time to land.
 		return s.ID == "" && !s.Used && inst == nil && !rd.next.Memory.MayLand(membership.Step{Op: membership.OpStart, Member: s.Name})
@@ -185,10 +197,12 @@ func (rd *round) isOut(s *bootstrap.Seat) bool {
 	switch {
 	case node != nil && (!node.Dropped || node.Member.Vote == membership.VoteCounted):
 		return false
-	case s.ID == "" && !s.Used:
-		return s.DiskLost(rd.about(s.Name))
-	case s.ID == "" && s.Stamp != "" && rd.engine.JoinsByItself():
-		return s.DiskLost(rd.about(s.Name)) // it has written to its disk, and is still on its way in
+	case s.ID == "" && !s.Adopted:
+		return s.DiskLost(rd.about(s.Name)) // it is still on its way in
+	case s.ID == "" && slices.ContainsFunc(rd.next.Bootstrap.Seats, func(o bootstrap.Seat) bool {
+		return o.ID != "" && !o.Removed && rd.node(o.ID) != nil && rd.node(o.ID).Started && rd.instances[o.Name] == nil
+	}):
+		return false // a member that we cannot place may be the one that runs on this disk
 	case !rd.engine.DropsDead:
 		return true
 	}

@@ -26,7 +26,8 @@ type round struct {
 	next    record // the record as it should now be
 	verdict bootstrap.Decision
 	cluster membership.Cluster
-	landed  bool // a pending step was seen done
+	earlier []bootstrap.Seat // as they were before the observation
+	landed  bool             // a pending step was seen done
 }
 
 func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snapshot) (Result, error) {
@@ -67,7 +68,7 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 // digest brings the record up to date with the observation, and builds the cluster that the planner sees.
 func (r *Reconciler) digest(rd *round, goal *membership.Goal) error {
 	next, engine := &rd.next, r.policy().Engine
-	rd.engine = &engine
+	rd.engine, rd.earlier = &engine, next.Bootstrap.Seats
 	request := bootstrap.Request{Evidence: rd.evidence(r.config.Vouched)}
 	request.Founders, request.Others = founders(goal, engine.MaxFounders)
 	if next.Bootstrap.Phase == bootstrap.Unclaimed || next.Bootstrap.Phase == bootstrap.Abandoned {

@@ -9,7 +9,7 @@ import (
 
 // Admit is the start gate. It says how the process of that name may start on that disk: Found, Join or Resume, with its
 // settings; or that it must Wait; or Refuse. The disk needs its Stamp, and should have its Contents. With its ID
-// too, a disk that is found empty before any claim need not be vouched for.
+// too, the record notes what a disk without a seat holds, so an empty one need not be vouched for.
 //
 // Store Decision.Record first, also after a Refuse: it is how a controller learns that a disk was wiped. The error,
 // if any, is a [*membership.InputError].
@@ -20,28 +20,29 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 	if disk.Stamp == "" {
 		return Decision{}, &membership.InputError{Field: "disk.stamp", Problem: "is empty"}
 	}
-	at := r.seat(name)
-	switch {
+	var decision Decision
+	var seen *Disk
+	switch at := r.seat(name); {
 	case r.Phase == Recovering:
 		return wait(ReasonRecovering, "recovery "+r.incident()+" is under way, and nothing starts until it is finished."), nil
 	case r.Phase == Unclaimed || r.Phase == Abandoned:
-		decision := r.admitUnclaimed(name, &disk)
-		decision.Record = r.noteBlank(name, &disk)
-		return decision, nil
+		decision, seen = r.admitUnclaimed(name, &disk), &disk
 	case at >= 0 && r.Seats[at].Fenced:
 		return fenced(name), nil
-	case at >= 0 && (r.Seats[at].Removed || r.Seats[at].Leaving):
-		return wait(ReasonMemberRemoved, name+" has been removed, and its disk must be deleted before the name is used again."), nil
 	case disk.ClusterID != "" && r.ClusterID != "" && disk.ClusterID != r.ClusterID:
-		return refuse(ReasonForeignDisk, "the disk of "+name+" belongs to cluster "+disk.ClusterID+", not to "+r.ClusterID+". Give it another."), nil
+		decision = refuse(ReasonForeignDisk, "the disk of "+name+" belongs to cluster "+disk.ClusterID+", not to "+r.ClusterID+". Give it another.")
+		seen = &disk
+	case at >= 0 && (r.Seats[at].Removed || r.Seats[at].Leaving):
+		decision = wait(ReasonMemberRemoved, name+" has been removed, and its disk must be deleted before the name is used again.")
 	case at < 0:
-		return r.admitSeatless(name, &disk), nil
+		decision = r.admitSeatless(name, &disk)
+	default:
+		seat := r.Seats[at]
+		if decision = r.admitSeated(&seat, &disk); seat != r.Seats[at] {
+			decision.Record = r.withSeat(at, seat)
+		}
 	}
-	seat := r.Seats[at]
-	decision := r.admitSeated(&seat, &disk)
-	if seat != r.Seats[at] {
-		decision.Record = r.withSeat(at, seat)
-	}
+	decision.Record = cmp.Or(cmp.Or(decision.Record, &r).withSeen(name, seen), decision.Record)
 	return decision, nil
 }
 

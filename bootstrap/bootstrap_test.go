@@ -52,7 +52,7 @@ func TestBootstrapDecide(t *testing.T) {
 		want     string // action, reason, the phase to store, and whom to start and to delete
 	}{
 		"all empty": {Record{}, abc, allEmpty, "found Founding claimed [a b c] []"},
-		"a gate has seen it empty": {Record{Blank: map[string]string{"b": "b1", "c": "c1"}}, abc,
+		"a gate has seen it empty": {Record{Seen: map[string]bootstrap.SeenDisk{"b": {ID: "b1", Contents: "empty"}, "c": {ID: "c1", Contents: "empty"}}}, abc,
 			[]Evidence{empty("a"), {Name: "b", Disk: Disk{ID: "b1"}}, {Name: "c", Disk: Disk{ID: "c2"}}}, "wait DisksUnknown - [c] []"},
 		"silence":             {Record{}, abc, allEmpty[:2], "wait DisksUnknown - [c] []"},
 		"an unknown stranger": {Record{}, abc, append(allEmpty[:3:3], Evidence{Name: "old"}), "wait DisksUnknown - [old] []"},
@@ -65,7 +65,8 @@ func TestBootstrapDecide(t *testing.T) {
 		"a claim cannot form": {claimed(a), []string{"a", "x", "y"}, []Evidence{data("a", ""), empty("b"), empty("c")}, "wait Abandoning abandoned [] [a]"},
 		"another's data is spared": {claimed(a, Seat{Name: "b", Occupied: true}), abc, []Evidence{data("a", ""), {Name: "b"}, empty("c")},
 			"wait Abandoning abandoned [] [a]"},
-		"it may have formed": {claimed(Seat{Name: "a", Stamp: "a", Lost: true}, Seat{Name: "b", Stamp: "b", Lost: true}), abc, allEmpty, "refuse FoundersLost - [] []"},
+		"an unread disk is spared": {claimed(), []string{"x"}, []Evidence{{Name: "b", Disk: Disk{ID: "restored"}}}, "wait Abandoning abandoned [] []"},
+		"it may have formed":       {claimed(Seat{Name: "a", Stamp: "a", Lost: true}, Seat{Name: "b", Stamp: "b", Lost: true}), abc, allEmpty, "refuse FoundersLost - [] []"},
 		"a disk lingers": {Record{Phase: bootstrap.Abandoned, Seats: []Seat{{Name: "a", Disk: "disk-a"}}}, abc,
 			[]Evidence{{Name: "a", Disk: Disk{ID: "disk-a", Contents: bootstrap.Empty}}, empty("b"), empty("c")}, "wait Abandoning - [] [a]"},
 		"it is gone":          {Record{Phase: bootstrap.Abandoned, Seats: []Seat{{Name: "a", Disk: "disk-a"}}}, abc, allEmpty, "found Founding claimed [a b c] []"},
@@ -145,6 +146,31 @@ func TestBootstrapGateTellsOfABlankDiskUntilItHasData(t *testing.T) {
 		if r = *d.Record; (bootstrap.MayFound(r, []string{"a"}, evidence) == nil) != (contents == bootstrap.Empty) {
 			t.Errorf("after the gate saw %s: %+v", contents, r)
 		}
+	}
+}
+
+func TestBootstrapGateTellsOfAnotherClustersDiskUntilItIsGone(t *testing.T) {
+	for _, r := range []Record{{}, formed()} {
+		evidence := []Evidence{{Name: "a", ClusterID: "one", Quorate: true}, {Name: "d", Disk: Disk{ID: "volume"}}}
+		for _, disk := range []Disk{{Contents: bootstrap.Data, ClusterID: "two"}, {Contents: bootstrap.Empty}} {
+			disk.ID, disk.Stamp = "volume", "d"
+			admitted, _ := bootstrap.Admit(r, "d", disk)
+			r = *admitted.Record
+			if d, err := bootstrap.Decide(r, bootstrap.Request{Founders: abc, Evidence: evidence}); (d.Reason == bootstrap.ReasonSplitBrain) != (disk.ClusterID != "") {
+				t.Errorf("phase %q, after the gate saw %+v: %+v, %v", r.Phase, disk, d, err)
+			}
+		}
+	}
+}
+
+func TestBootstrapEachAdoptionHasItsOwnIncidents(t *testing.T) {
+	incident := func(token string) string {
+		d, _ := bootstrap.Decide(Record{}, bootstrap.Request{Founders: abc, Token: token, Evidence: []Evidence{data("a", "one")}})
+		plan, _ := bootstrap.PlanRecovery(*d.Record, nil)
+		return plan.Incident
+	}
+	if incident("first") == incident("second") {
+		t.Error("an authorisation would serve again after the record is lost")
 	}
 }
 
@@ -233,8 +259,9 @@ func TestBootstrapRecovery(t *testing.T) {
 	if r, err = bootstrap.BeginRecovery(r, plan.Incident, evidence); err != nil {
 		t.Fatal(err)
 	}
-	finish("a may be running", r, "b", Evidence{Name: "a", Running: true})
+	finish("a may be running", r, "b", data("b", "one"), Evidence{Name: "a", Running: true})
 	finish("is empty", r, "c", evidence...)
+	finish("typo has no disk", r, "typo", evidence...)
 	if r, err = bootstrap.FinishRecovery(r, bootstrap.Authorization{Incident: plan.Incident, Keep: plan.Keep}, evidence); err != nil {
 		t.Fatal(err)
 	}

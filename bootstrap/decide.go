@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/quorate-go/quorate/membership"
@@ -13,7 +14,7 @@ type Request struct {
 	Founders []string
 	// Others are the other names that will exist.
 	Others []string
-	// Token is used if a claim is made. It must be random and never used before.
+	// Token is used if a cluster is claimed or adopted. It must be random and never used before.
 	Token string
 	// Evidence should cover those names, and every other that the host has.
 	Evidence []Evidence
@@ -25,7 +26,7 @@ func Decide(r Record, req Request) (Decision, error) {
 	if err = cmp.Or(err, r.Validate(), checkNames("founders", req.Founders)); err != nil {
 		return Decision{}, err
 	}
-	switch r.Phase {
+	switch d = r.recall(d); r.Phase {
 	case Recovering:
 		return refuse(ReasonRecovering, "recovery "+r.incident()+" is under way, and nothing is started until it is finished."), nil
 	case Abandoned:
@@ -79,7 +80,7 @@ func (r *Record) claim(d dossier, id string, req *Request) Decision {
 	for i := range d {
 		if e := &d[i]; e.hasData() {
 			held = append(held, e.Name)
-		} else if !e.empty() && (e.Disk.ID == "" || r.Blank[e.Name] != e.Disk.ID) {
+		} else if !e.empty() {
 			unknown = append(unknown, e.Name)
 		}
 	}
@@ -96,9 +97,10 @@ func (r *Record) claim(d dossier, id string, req *Request) Decision {
 	next := Record{Recoveries: r.Recoveries}
 	switch {
 	case len(held) > 0:
-		next.Phase, next.ClusterID = Formed, id
+		next.Phase, next.ClusterID, next.Token, next.Seen = Formed, id, req.Token, maps.Clone(r.Seen)
+		maps.DeleteFunc(next.Seen, func(_ string, seen SeenDisk) bool { return seen.Contents == Empty }) // soon it will not be
 		for _, name := range slices.Concat(held, unknown) {
-			next.Seats = append(next.Seats, Seat{Name: name, Role: membership.Voter, Used: true})
+			next.Seats = append(next.Seats, Seat{Name: name, Role: membership.Voter, Used: true, Adopted: true})
 		}
 		return Decision{Action: Adopt, Reason: ReasonAdopting, Record: &next, Start: slices.Concat(held, unknown),
 			Message: "there is no record, and a cluster's data is on " + list(held) + ", so it is adopted."}
@@ -162,7 +164,8 @@ func (r *Record) abandon(d dossier) Decision {
 		e := d.about(s.Name)
 		foreign := e.hasData() && (s.Stamp == "" || e.Disk.Stamp != "" && e.Disk.Stamp != s.Stamp)
 		s.Disk, s.Process, s.Occupied = e.Disk.ID, e.Process, s.Occupied || foreign
-		if s.Occupied || s.Lingers(e) {
+		// A disk that nobody has read, and no founder has started on, is left for the next claim to look into.
+		if unread := s.Stamp == "" && e.Disk.Contents == Unknown; s.Occupied || s.Lingers(e) && !unread {
 			next.Seats = append(next.Seats, s)
 		}
 	}

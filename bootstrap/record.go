@@ -23,17 +23,24 @@ const (
 // A Record is the durable memory of one cluster's identity. The zero Record means that there is none.
 type Record struct {
 	Phase Phase `json:"phase,omitempty"`
-	// Token is fresh for every claim, so that no two foundings can come out with the same identity.
+	// Token is fresh for every claim and adoption, so that no two foundings can come out with the same identity.
 	Token    string   `json:"token,omitempty"`
 	Founders []string `json:"founders,omitempty"`
 	// ClusterID is the engine's identity for the cluster. After an adoption it is empty until a member tells it.
 	ClusterID string `json:"clusterID,omitempty"`
 	Seats     []Seat `json:"seats,omitempty"`
-	// Blank has, by name, the ID of each disk that [Admit] has found empty while there was no claim. It is how a
-	// controller that cannot read disks learns of them; nothing can start on one before a claim, so it stays true.
-	Blank map[string]string `json:"blank,omitempty"`
+	// Seen has, by name, what [Admit] has found on disks that have no part in the cluster: any before there is a claim,
+	// and afterwards those of another cluster. It is how a controller that cannot read disks learns of them.
+	Seen map[string]SeenDisk `json:"seen,omitempty"`
 	// Recoveries counts the recoveries that have been finished.
 	Recoveries int `json:"recoveries,omitempty"`
+}
+
+// A SeenDisk is what a gate has found on the disk with that ID.
+type SeenDisk struct {
+	ID        string   `json:"id"`
+	Contents  Contents `json:"contents"`
+	ClusterID string   `json:"clusterID,omitempty"`
 }
 
 // A Seat is one member's right to run, on one disk.
@@ -49,6 +56,8 @@ type Seat struct {
 	Stamp string `json:"stamp,omitempty"`
 	// Used says that the member has run, so that an empty disk means a wiped one.
 	Used bool `json:"used,omitempty"`
+	// Adopted says that the seat was made for a disk that was found, and that the engine has yet to list its member.
+	Adopted bool `json:"adopted,omitempty"`
 	// Lost says that Admit has found another disk than the seat's under its name.
 	Lost bool `json:"lost,omitempty"`
 	// Occupied says that Admit has found data on the disk of a founder that was never started.
@@ -114,22 +123,37 @@ func (r *Record) seat(name string) int {
 	return found
 }
 
-// noteBlank returns a copy of the record that says whether the disk is empty, or nil if it says so already.
-func (r *Record) noteBlank(name string, disk *Disk) *Record {
-	id := disk.ID
-	if disk.Contents != Empty {
-		id = ""
+// withSeen returns a copy of the record with what was seen under the name, which may be nothing. It returns nil if the
+// record says so already.
+func (r *Record) withSeen(name string, disk *Disk) *Record {
+	var seen SeenDisk
+	if disk != nil && disk.ID != "" && disk.Contents != Unknown {
+		seen = SeenDisk{ID: disk.ID, Contents: disk.Contents, ClusterID: disk.ClusterID}
 	}
-	if r.Blank[name] == id {
+	if r.Seen[name] == seen {
 		return nil
 	}
 	next := *r
-	next.Blank = map[string]string{}
-	maps.Copy(next.Blank, r.Blank)
-	if next.Blank[name] = id; id == "" {
-		delete(next.Blank, name)
+	next.Seen = map[string]SeenDisk{}
+	maps.Copy(next.Seen, r.Seen)
+	if next.Seen[name] = seen; seen.ID == "" {
+		delete(next.Seen, name)
 	}
 	return &next
+}
+
+// recall adds what the gates have seen to evidence that lacks it.
+func (r *Record) recall(d dossier) dossier {
+	if len(r.Seen) == 0 {
+		return d
+	}
+	d = slices.Clone(d)
+	for i := range d {
+		if seen, disk := r.Seen[d[i].Name], &d[i].Disk; disk.Contents == Unknown && disk.ID != "" && disk.ID == seen.ID {
+			disk.Contents, disk.ClusterID = seen.Contents, seen.ClusterID
+		}
+	}
+	return d
 }
 
 // withSeat returns a copy of the record with one seat replaced.

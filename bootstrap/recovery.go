@@ -147,9 +147,9 @@ func FinishRecovery(r Record, a Authorization, evidence []Evidence) (Record, err
 	}
 	next := Record{Phase: Formed, Token: r.Token, Recoveries: r.Recoveries + 1}
 	for _, name := range a.Keep {
-		e, seat := d.about(name), Seat{Name: name, Role: membership.Voter, Used: true}
-		if e.Disk.Contents == Empty {
-			return Record{}, fmt.Errorf("%w: the disk of %s is empty", ErrRecovery, name)
+		e, seat := d.about(name), Seat{Name: name, Role: membership.Voter, Used: true, Adopted: true}
+		if e.Disk.Contents == Empty || !slices.ContainsFunc(d, func(e Evidence) bool { return e.Name == name }) {
+			return Record{}, fmt.Errorf("%w: %s has no disk, or it is empty", ErrRecovery, name)
 		}
 		if at := r.seat(name); at >= 0 && r.Seats[at].Role == membership.DataOnly {
 			seat.Role = membership.DataOnly

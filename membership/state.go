@@ -16,7 +16,8 @@ type state struct {
 	margin   int
 	open     []openStep
 
-	quorumless *Refusal // once it has been worked out
+	quorumless *Refusal        // once it has been worked out
+	votes      []quorum.Member // room for marginOf
 }
 
 // An openStep is a pending step that may still land, with the position of its target.
@@ -60,11 +61,11 @@ func (s *state) member(i int) *Member {
 	return &s.c.Members[i]
 }
 
-// states appends what package quorum needs to know of each member. Only Up counts.
+// states returns what package quorum needs to know of each member, in buf if it has room. Only Up counts.
 func states(buf []quorum.Member, members []Member) []quorum.Member {
-	buf = slices.Grow(buf, len(members))[:len(members)]
+	buf = slices.Grow(buf[:0], len(members))[:len(members)]
 	for i := range members {
-		if members[i].Health == Up {
+		if buf[i].State = quorum.Unknown; members[i].Health == Up {
 			buf[i].State = quorum.Up
 		}
 	}
@@ -72,8 +73,13 @@ func states(buf []quorum.Member, members []Member) []quorum.Member {
 }
 
 func (s *state) marginOf(c Cluster) int {
-	var buf [8]quorum.Member
-	return s.policy.Engine.Quorum(c).Margin(states(buf[:0], c.Members))
+	rule := s.policy.Engine.Quorum(c)
+	var small [8]quorum.Member
+	if len(c.Members) <= len(small) {
+		return rule.Margin(states(small[:], c.Members))
+	}
+	s.votes = states(s.votes, c.Members)
+	return rule.Margin(s.votes)
 }
 
 // land does to c what the step does at once, before the engine reacts. A step whose target has moved on does nothing.

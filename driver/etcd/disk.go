@@ -12,12 +12,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/bootstrap"
 )
 
+// StampDisk is [InspectDisk] for a gate: it adds the disk's stamp, which it makes if there is none. The stamp is kept in
+// the folder "member", since deleting that folder is the usual way to wipe etcd.
+func StampDisk(dataDir string) (bootstrap.Disk, error) {
+	disk, err := InspectDisk(dataDir)
+	if err == nil {
+		disk.Stamp, err = quorate.Stamp(filepath.Join(dataDir, "member"))
+	}
+	return disk, err
+}
+
 // InspectDisk reads an etcd data directory, and changes nothing in it. A directory that does not exist is empty. For
-// one with data it reports the cluster, the member and the end of the log, as far as the log can be read. The caller
-// adds the stamp.
+// one with data it reports the cluster, the member and the end of the log, as far as the log can be read.
 //
 // It expects the log where etcd keeps it by default, not under a --wal-dir.
 func InspectDisk(dataDir string) (bootstrap.Disk, error) {

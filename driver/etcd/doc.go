@@ -5,7 +5,7 @@
 // if it serves a linearizable read. A learner is up if it applies an entry that was committed during the observation;
 // to have one on an idle cluster, the driver lists the alarms, which goes through the log and changes nothing.
 //
-// At each start of a member, [InspectDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer
+// At each start of a member, [StampDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer
 // into etcd's flags. [Driver.Ask] serves quorate.Discover.
 //
 // With auth on, the user needs the root role.

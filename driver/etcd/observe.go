@@ -167,7 +167,8 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 		// A founder has its name from the start, and its client URLs only once it has run.
 		node.Address, node.Started = strings.Join(m.PeerURLs, ","), len(m.ClientURLs) > 0
 		node.Member = membership.Member{ID: hex(m.ID), Role: membership.Voter, Leader: m.ID == leader && !m.IsLearner}
-		node.Member.Name, _ = d.nameOf(q, m)
+		name, known := d.nameOf(q, m)
+		node.Member.Name = name
 		if m.IsLearner {
 			node.Member.Role = membership.Learner
 		}
@@ -175,7 +176,9 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 			node.Member.Health = membership.Down
 		}
 		if p := d.probeOf(q, probes, m, source.clusterID); p != nil {
-			node.Endpoint = p.endpoint
+			if node.Endpoint = p.endpoint; !known && p.name != "" {
+				node.Member.Name = p.name // whatever it calls itself, it is what answers under that name
+			}
 			p.judge(&node.Member, p.answeredBy(m.ID, source.clusterID))
 		}
 	}

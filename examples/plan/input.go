@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"reflect"
 	"strings"
 	"unicode/utf16"
 
@@ -147,33 +148,50 @@ func parse(raw []byte) (input, error) {
 	case in.Cluster == nil:
 		return in, errors.New("cluster: is missing")
 	}
-	return in, repeatedKey(json.NewDecoder(bytes.NewReader(raw)))
+	return in, checkKeys(json.NewDecoder(bytes.NewReader(raw)), reflect.TypeFor[input]())
 }
 
-// repeatedKey reads one value, and refuses an object that gives a field twice: only the last would count.
-func repeatedKey(dec *json.Decoder) error {
+// checkKeys reads one value of the type, and refuses what encoding/json lets through: a field that is given twice, so that
+// only the last counts, or in the wrong case.
+func checkKeys(dec *json.Decoder, t reflect.Type) error {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return dec.Decode(new(json.RawMessage))
+	}
 	token, err := dec.Token()
 	open, nested := token.(json.Delim)
 	if err != nil || !nested {
 		return err
 	}
-	keys := map[string]bool{}
+	seen := map[string]bool{}
 	for dec.More() {
+		inner := t
 		if open == '{' {
-			token, err := dec.Token()
-			if err != nil {
-				return err
-			}
+			token, _ := dec.Token() // it has been decoded once already
 			key, _ := token.(string)
-			if keys[strings.ToLower(key)] {
+			if inner = fieldType(t, key); inner == nil {
+				return fmt.Errorf("unknown field %q", key)
+			}
+			if seen[key] {
 				return fmt.Errorf("%s: is given twice", key)
 			}
-			keys[strings.ToLower(key)] = true
+			seen[key] = true
 		}
-		if err := repeatedKey(dec); err != nil {
+		if err := checkKeys(dec, inner); err != nil {
 			return err
 		}
 	}
 	_, err = dec.Token()
 	return err
+}
+
+func fieldType(t reflect.Type, key string) reflect.Type {
+	for i := range t.NumField() {
+		if name, _, _ := strings.Cut(t.Field(i).Tag.Get("json"), ","); name == key {
+			return t.Field(i).Type
+		}
+	}
+	return nil
 }

@@ -67,6 +67,7 @@ func TestEachInputGetsOneLine(t *testing.T) {
 		{strings.Replace(line, `"revision":"v1"},"policy"`, `"revison":"v1"},"policy"`, 1), `unknown field \"revison\"`},
 		{strings.Replace(line, `"goal":{`, `"goal":{"voters":"3",`, 1), "goal.voters: cannot be a JSON string"},
 		{strings.Replace(line, `"health":"down"`, `"health":"down","health":"up"`, 1), "health: is given twice"},
+		{strings.Replace(line, `"replaceAfter"`, `"replaceafter"`, 1), `unknown field \"replaceafter\"`},
 		{"\ufeff" + pretty, `"verdict":"act"`},
 		{strings.Replace(line, `"etcd",`, `"zen2",`, 1), `"op":"exclude"`},
 		{strings.Replace(line, `"etcd",`, `"aistore",`, 1), `"op":"start"`},

@@ -227,6 +227,32 @@ func TestBootstrapAdoptsWhenTheRecordIsLost(t *testing.T) {
 	c.neverTook("delete")
 }
 
+// No controller sees the cluster form, and the wipe spares everything outside etcd's own folder.
+func TestBootstrapWipedFoundersCannotFoundAgainBeforeFormedIsStored(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.until(goal(abc...), took("start a"))
+	c.must(c.startsItself("b"))
+	c.list()
+	for _, name := range []string{"a", "b"} {
+		c.must(c.host.Evict(name))
+		c.must(os.RemoveAll(filepath.Join(c.host.DataDir(name), "member")))
+		c.gateSays(name, membership.ReasonDiskLost)
+	}
+	c.says(c.staysPut(goal(abc...), 1), membership.Blocked, bootstrap.ReasonFoundersLost, "a, b")
+}
+
+func TestBootstrapAdoptsAMemberThatCallsItselfSomethingElse(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.host.Flags = append(c.host.Flags, "--name=default", "--initial-advertise-peer-urls="+c.host.PeerURL("elsewhere"), "--initial-cluster=default="+c.host.PeerURL("elsewhere"))
+	c.until(goal("a"), took("start a"))
+	c.write()
+	c.must(c.reconciler().Forget(t.Context()))
+	c.until(goal("a"), reason(membership.ReasonGoalReached))
+	c.neverTook("")
+}
+
 func TestBootstrapFoundsNothingOnAnUnreadableRecord(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)

@@ -115,13 +115,11 @@ func (h *Host) start(ctx context.Context, step membership.Step) error {
 		h.members[name] = &member{disk: rand.Text(), zone: step.Zone}
 	}
 	m := h.members[name]
-	disk, err := etcd.InspectDisk(dir)
+	disk, err := etcd.StampDisk(dir)
 	if err != nil {
 		return err
 	}
-	if disk.Stamp, err = quorate.Stamp(dir); err != nil {
-		return err
-	}
+	disk.ID = m.disk
 	if m.settings, err = h.Gate.Admit(ctx, name, disk); err != nil {
 		return err
 	}
