@@ -153,10 +153,10 @@ func (z *zen2) quorum() bool {
 	return slices.ContainsFunc(z.voters, func(id string) bool { return z.backed(z.live(id)) })
 }
 
-func (z *zen2) viable(usable func(*disk) bool, _ bool) bool {
+func (z *zen2) viable(usable func(*disk) bool, unborn bool) bool {
 	return carries(z.voters, func(id string) bool {
 		n := z.c.holder(id)
-		return n != nil && usable(n.disk)
+		return n != nil && usable(n.disk) || unborn && strings.HasPrefix(id, placeholder)
 	})
 }
 
@@ -189,6 +189,8 @@ func (z *zen2) annotate(m *membership.Member) {
 	case !slices.Contains(z.draining, m.ID):
 	case held && !z.shards.moving:
 		m.Drain, m.Detail = membership.DrainStuck, "a shard of its cannot be moved"
+	case z.shards.stranded(z.follows):
+		m.Drain, m.Detail = membership.DrainStuck, "a shard has no primary, and this member may have its only copy"
 	case held:
 		m.Drain = membership.Draining
 	default:

@@ -31,6 +31,15 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 			Events: events{{Kind: scenario.Wait, Turns: 1}, {Kind: scenario.Resize, N: 2, Turns: 3}, {Kind: scenario.Pause, N: 1}, {Kind: scenario.Restart, Turns: 1}}},
 		"a spare stands in for a dead node with data": {Engine: fake.Zen2, Seed: 59422, Voters: 3, Others: 1, Mixed: true, Spares: 1, Founded: true, Pace: brisk,
 			Events: events{{Kind: scenario.Kill, Turns: 3}}},
+		"a founder takes its placeholder's seat unseen": {Engine: fake.Zen2, Seed: 16592, Voters: 3, Others: 1, Mixed: true, SelfStarting: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Wait, Turns: 3}, {Kind: scenario.Restart, Member: 2}, {Kind: scenario.Delay, Skip: 3}, {Kind: scenario.Stale, Skip: 2, Turns: 3}, {Kind: scenario.Resize, N: 1}}},
+		"a member is started after the goal has dropped it": {Engine: fake.AIStore, Seed: 26905, Voters: 2, Others: 3, SelfStarting: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Wait, Turns: 2}, {Kind: scenario.FailZone, Turns: 2}, {Kind: scenario.ResizeOthers, N: 1}}},
+		"a target comes and goes between two observations": {Engine: fake.AIStore, Voters: 1, Others: 1, Founded: true, Pace: time.Second,
+			Events: events{{Kind: scenario.ResizeOthers, N: 2, Turns: 1}, {Kind: scenario.StoreFailure, N: 2, Turns: 3}, {Kind: scenario.Crash, Member: 2},
+				{Kind: scenario.StoreFailure, N: 2, Turns: 3}, {Kind: scenario.ResizeOthers, N: 1, Turns: 15}}},
+		"a founder that never joined is needed for quorum": {Engine: fake.Zen2, Seed: 63026, Voters: 3, Others: 1, Pace: time.Second,
+			Events: events{{Kind: scenario.Unschedule, Turns: 5}, {Kind: scenario.Wipe, N: 1}}},
 	} {
 		if lines, err := timeline(s, strict(policy())); err != nil {
 			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
