@@ -208,8 +208,8 @@ func TestANewcomerThatComesUpDuringAnObservationIsNotWiped(t *testing.T) {
 		}
 		return fake.Deliver
 	})
-	if r.reach(goal("a", "b")); !slices.Equal(r.taken, []string{"add b", "start b", "promote b"}) {
-		t.Errorf("took %q", r.taken)
+	if b := r.step(goal("a", "b")).Cluster.Members[1]; b.Name != "b" || b.Wiped {
+		t.Errorf("%+v", b)
 	}
 }
 

@@ -25,7 +25,7 @@ func (rd *round) syncSeats(goal *membership.Goal) {
 	case rec.Phase != bootstrap.Formed:
 	case rd.view.Authoritative:
 		rd.enrol()
-		rd.seatUnheard()
+		rd.seatUnheard(goal)
 		rd.retire()
 	case rec.Recoveries == 0 && !slices.ContainsFunc(rec.Seats, func(s bootstrap.Seat) bool { return !s.Adopted }):
 		rd.enrol() // after an adoption, even a stale list says more than the disks do
@@ -89,7 +89,6 @@ func (rd *round) enrol() {
 			at = rd.seatFor(node)
 		} else if k := rd.liveSeat(m.Name); k >= 0 && rec.Seats[at].Name == "" && !rec.Seats[at].Lost && !identified(&rec.Seats[k]) {
 			// It was first listed as a bare ID, and now turns out to be one of ours.
-			rec.Seats[k].ID = m.ID
 			rec.Seats = slices.Delete(rec.Seats, at, at+1)
 			at = rd.liveSeat(m.Name)
 		}
@@ -97,6 +96,7 @@ func (rd *round) enrol() {
 		if s.Removed && node.Dropped && m.Vote != membership.VoteCounted {
 			continue
 		}
+		s.Provisional = node.Dropped && !node.Started && (s.Provisional || s.ID != m.ID)
 		s.ID, s.Address, s.Used = m.ID, cmp.Or(node.Address, s.Address), s.Used || node.Started
 		s.Removed, s.Disk, s.Process, s.Adopted = false, "", "", s.Adopted && !identified(s)
 		if m.Role != "" && (!node.Dropped || s.Role == "") {
@@ -115,7 +115,7 @@ func (rd *round) seatFor(node *Node) int {
 		s := &rec.Seats[at]
 		old := rd.node(s.ID)
 		switch {
-		case !identified(s) || old == nil && !s.Used && rd.engine.DropsDead:
+		case !identified(s):
 			return at
 		case old == nil && !rd.engine.DropsDead:
 			// Removed and added again between two observations. The old disk is retired; the newcomer is seated beside it.
@@ -133,7 +133,7 @@ func (rd *round) seatFor(node *Node) int {
 
 // seatUnheard gives a stand-in ID to each disk with data that an engine which drops dead nodes has never listed. It may
 // have the only copy of something, so it has to leave as a member does.
-func (rd *round) seatUnheard() {
+func (rd *round) seatUnheard(goal *membership.Goal) {
 	rec := &rd.next.Bootstrap
 	if !rd.engine.DropsDead {
 		return
@@ -146,8 +146,16 @@ func (rd *round) seatUnheard() {
 		}
 	}
 	for i := range rec.Seats {
-		if s := &rec.Seats[i]; s.ID == "" && s.Adopted && !s.Removed {
-			s.ID = unknownID(s.Name)
+		s := &rec.Seats[i]
+		if s.ID != "" || s.Removed {
+			continue
+		}
+		// A newcomer that has passed the gate may have been in and out between two observations.
+		e := rd.about(s.Name)
+		unwanted := s.Stamp != "" && (s.Role == membership.DataOnly || s.HoldsData) && e.Disk.Contents != bootstrap.Empty && !s.DiskLost(e) &&
+			!slices.ContainsFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == s.Name })
+		if s.Adopted || unwanted {
+			s.ID, s.Used = unknownID(s.Name), true
 		}
 	}
 }
@@ -238,6 +246,6 @@ func memberID(s *bootstrap.Seat) string {
 	return s.ID
 }
 
-func identified(s *bootstrap.Seat) bool { return memberID(s) != unknownID(s.Name) }
+func identified(s *bootstrap.Seat) bool { return memberID(s) != unknownID(s.Name) && !s.Provisional }
 
 func unknownID(name string) string { return "unknown:" + name }

@@ -58,6 +58,8 @@ type Seat struct {
 	Used bool `json:"used,omitempty"`
 	// Adopted says that the seat was made for a disk that was found, and that the engine has yet to list its member.
 	Adopted bool `json:"adopted,omitempty"`
+	// Provisional says that ID is the engine's placeholder for a founder that has yet to join.
+	Provisional bool `json:"provisional,omitempty"`
 	// Lost says that Admit has found another disk than the seat's under its name.
 	Lost bool `json:"lost,omitempty"`
 	// Occupied says that Admit has found data on the disk of a founder that was never started.

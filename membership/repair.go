@@ -143,18 +143,17 @@ func (p *planner) retriesJoin(i int) bool {
 	return p.role(i) == Voter && !p.goal.Members[p.intents[i].slot].HoldsData
 }
 
-// A pool is one StatefulSet: the names that differ only in their ordinal.
+// A pool is one StatefulSet: the names that differ only in their ordinal. Names without one go by their Pool.
 type pool struct{ name, stem string }
 
 func (p *planner) pool(i int) pool {
-	key := pool{name: p.c.Members[i].Pool}
-	if k := p.intents[i].slot; k >= 0 {
-		key.name = p.goal.Members[k].Pool
-	}
 	if stem, digits := splitOrdinal(p.c.Members[i].Name); digits != "" {
-		key.stem = stem
+		return pool{stem: stem}
 	}
-	return key
+	if k := p.intents[i].slot; k >= 0 {
+		return pool{name: p.goal.Members[k].Pool}
+	}
+	return pool{name: p.c.Members[i].Pool}
 }
 
 // ends returns, for each pool, the member that comes first among those that pass the filter.
