@@ -177,6 +177,12 @@ func (o *observation) node(id string) *Node {
 // retire marks the seats of members that an authoritative list shows removed, and drops those whose disks are gone.
 func (rd *round) retire() {
 	rec := &rd.next.Bootstrap
+	// The seat of a newcomer that we have deleted goes with its disk, or the next disk would be taken for a wiped one.
+	rec.Seats = slices.DeleteFunc(rec.Seats, func(s bootstrap.Seat) bool {
+		return s.ID == "" && !s.Removed && slices.ContainsFunc(rd.next.Memory.Pending, func(p membership.Pending) bool {
+			return p.Step.Op == membership.OpDelete && p.Step.Member == s.Name && p.Step.ID == "" && p.Step.Disk != rd.about(s.Name).Disk.ID
+		})
+	})
 	for i := range rec.Seats {
 		if s := &rec.Seats[i]; !s.Removed && rd.isOut(s) {
 			rd.remove(s)

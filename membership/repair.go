@@ -69,11 +69,11 @@ func (p *planner) revive() bool {
 		switch {
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
 		case hopeless && m.Role != Voter && !p.finishes(OpPromote, i): // it would only exit, and hide the verdict
-		case m.Role == None && !(in.fills && m.Health == Down && p.entering(m)):
+		case m.Role == None && (!in.fills || m.Health != Down || !p.entering(m)):
 		case in.leaving != "" && !needed && !m.needsDrain():
 		case m.Health == Absent:
 			return choice{op: OpStart, reason: ReasonStartMember}
-		case p.outdated(i) && !(m.Ephemeral && m.inCluster()):
+		case p.outdated(i) && (!m.Ephemeral || m.Role == None):
 			return choice{op: OpRestart, reason: ReasonUpdateMember}
 		}
 		return choice{}

@@ -168,9 +168,10 @@ func stillPending(old []Pending, c *Cluster, elapsed time.Duration) []Pending {
 }
 
 // gaveUp reports whether the sighting is of a blank process that was trying to join, and is gone without having joined.
+// One that was restarted on another revision is still trying.
 func (s *Sighting) gaveUp(c *Cluster) bool {
 	return s.ID == "" && s.Health != Absent && !slices.ContainsFunc(c.Members, func(m Member) bool {
-		return m.Name == s.Name && (m.inCluster() || m.ID == "" && m.Process == s.Process)
+		return m.Name == s.Name && (m.inCluster() || m.ID == "" && (m.Process == s.Process || m.Revision != s.Revision && m.Health != Absent))
 	})
 }
 
