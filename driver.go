@@ -2,6 +2,7 @@ package quorate
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
@@ -65,12 +66,12 @@ type Node struct {
 }
 
 // A RefusedError is the error of an apply that definitely did not take effect. Any other error leaves the outcome
-// unknown.
+// unknown. It is not a [membership.Refusal], which is quorate's own word that something must not be tried.
 type RefusedError struct {
 	Err error
 }
 
-func (e *RefusedError) Error() string { return e.Err.Error() }
+func (e *RefusedError) Error() string { return fmt.Sprint(e.Err) }
 func (e *RefusedError) Unwrap() error { return e.Err }
 
 // Refused wraps err in a [RefusedError]. It returns nil for nil.

@@ -2,7 +2,9 @@ package quorate_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/quorate-go/quorate"
@@ -92,4 +94,42 @@ func ExampleDiscover() {
 	})
 	fmt.Println(at.Addresses, at.LeaderAlive, err)
 	// Output: [db-2:2379 db-1:2379] true <nil>
+}
+
+// The start of a process, in an init container or a wrapper. The record is one that a Reconciler has just claimed.
+func ExampleGate_Await() {
+	ctx := context.Background()
+	config := fake.New(fake.Config{}).ReconcilerConfig()
+	reconciler, _ := quorate.New(config)
+	_, _ = reconciler.Step(ctx, membership.Goal{Members: membership.Named("a", "b", "c")})
+
+	dataDir, _ := os.MkdirTemp("", "data")
+	defer os.RemoveAll(dataDir)
+	stamp, err := quorate.Stamp(dataDir)
+	if err != nil {
+		panic(err)
+	}
+	gate := quorate.Gate{Store: config.Store, Key: config.Key, Owner: config.Owner}
+	settings, err := gate.Await(ctx, "b", bootstrap.Disk{Contents: bootstrap.Empty, Stamp: stamp})
+	fmt.Println(settings.Action, settings.Founders, err)
+	// Output: found [a b c] <nil>
+}
+
+func ExampleReconciler_FinishRecovery() {
+	ctx, goal := context.Background(), membership.Goal{Members: membership.Named("a", "b")}
+	cluster := fake.New(fake.Config{Members: goal.Members})
+	reconciler, _ := quorate.New(cluster.ReconcilerConfig())
+	_, _ = reconciler.Run(ctx, goal)
+	cluster.Wipe("b")
+
+	plan, _ := reconciler.PlanRecovery(ctx)
+	fmt.Println(reconciler.BeginRecovery(ctx, plan.Incident))
+	// A person stops every member, and forces a cluster of one on a.
+	authorization := bootstrap.Authorization{Incident: plan.Incident, Keep: plan.Keep}
+	fmt.Println(reconciler.FinishRecovery(ctx, authorization))
+	fmt.Println("spent:", errors.Is(reconciler.FinishRecovery(ctx, authorization), bootstrap.ErrRecovery))
+	// Output:
+	// <nil>
+	// <nil>
+	// spent: true
 }

@@ -99,7 +99,9 @@ const (
 // A Result is what one Step saw, decided and did.
 type Result struct {
 	// Decision has the verdict, with its reason and message. Its RetryAfter is always positive here, whatever the
-	// verdict, so it can be a controller-runtime RequeueAfter as it stands.
+	// verdict, so it can be a controller-runtime RequeueAfter as it stands. It is a few milliseconds after a step or a
+	// change, grows while nothing happens, and is 30 seconds after Done or Blocked. Waiting longer is safe; but a gap of
+	// over two minutes does not count toward ReplaceAfter or JoinTimeout.
 	Decision membership.Decision
 	// Cluster is the observation that the decision was made on.
 	Cluster membership.Cluster

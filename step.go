@@ -164,6 +164,9 @@ func (rd *round) pace(d *membership.Decision) time.Duration {
 	case membership.Act:
 		return soon
 	case membership.Wait:
+		if d.Reason == membership.ReasonMemberNotStable || d.Reason == membership.ReasonStepRefused {
+			return d.RetryAfter // the planner knows when the wait ends
+		}
 		quiet := 8 * d.RetryAfter
 		for i := range rd.cluster.Members {
 			if m := &rd.cluster.Members[i]; m.Role != membership.None || m.Health != membership.Absent {

@@ -41,7 +41,7 @@ type Location struct {
 	Members []Peer
 }
 
-// Locate is rule 6. It finds the cluster in what candidates have said, leaving out self (a name, an ID or an address)
+// Locate finds the cluster in what candidates have said, leaving out self (a name, an ID or an address)
 // and, if clusterID is given, every other cluster. Of conflicting reports the newest wins.
 func Locate(reports []Report, self, clusterID string) (Location, error) {
 	reports = slices.DeleteFunc(slices.Clone(reports), func(r Report) bool {

@@ -7,7 +7,8 @@ import (
 )
 
 // Crash takes down the machine that has the name's disk, until [Cluster.Recover] or [Cluster.Heal]. The host reports the
-// process as failed. A replacement on a new disk is not affected.
+// process as failed. A replacement on a new disk is not affected. Like the other faults of a process or a disk, it does
+// nothing to a name that has none.
 func (c *Cluster) Crash(name string) {
 	c.fault(name, "crashes", c.crash)
 }

@@ -172,6 +172,9 @@ func (r *raft) commit(l *node) {
 	for e := d.last; e != nil && !e.committed; e = e.prev {
 		e.committed = true
 	}
+	if r.head != nil && d.last.roster != r.head.roster {
+		r.c.insight = unseen // a change can commit long after its call, when quorum returns for a moment
+	}
 	d.commit, r.head = d.last, d.last
 }
 

@@ -28,8 +28,10 @@ func blocked(reason Reason, message string) *Refusal {
 // Check is the guard alone, for callers who choose their own steps. It returns nil if the step is safe to take now,
 // a [*Refusal] if it is not, and an [*InputError] for malformed input.
 //
-// The step needs an Op, and a Member or an ID. Identities that it carries must match the member's. Check knows no
-// goal, so it does not ask whether the step is wanted, held, or leaves as many voters as you meant to have.
+// The step needs an Op, and a Member or an ID; a newcomer has only its name, and OpClear needs neither. Identities that
+// it carries must match the member's. Policy.StableFor goes by Member.For, so fill that in, or use [Track].
+//
+// Check knows no goal, so it does not ask whether the step is wanted, held, or leaves as many voters as you meant to have.
 func Check(c Cluster, s Step, p Policy) error {
 	st := state{policy: p}
 	if err := st.start(&c, count(s.Op == OpAdd || s.Op == OpStart)); err != nil {
@@ -161,6 +163,9 @@ func (s *state) noQuorum() *Refusal {
 }
 
 func (s *state) explainNoQuorum() *Refusal {
+	if !slices.ContainsFunc(s.c.Members, func(m Member) bool { return m.Role == Voter }) {
+		return wait(ReasonNoQuorum, "the cluster has no voters. If it has yet to be founded, that is for package bootstrap to decide.")
+	}
 	facts := tally(s.c.Members) + ": " + casualties(s.c.Members)
 	if s.quorumLost() {
 		return blocked(ReasonQuorumLost, "quorum is lost, and too few disks are left for it to return, with "+facts+

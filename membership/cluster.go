@@ -30,7 +30,8 @@ type Member struct {
 	// Name is the slot that the member fills. It may be empty or repeated, as in the engines' own lists.
 	Name string `json:"name"`
 	// ID is its identity in the engine. Only a blank process has none.
-	ID     string `json:"id,omitempty"`
+	ID string `json:"id,omitempty"`
+	// Role is required: an observation has no default.
 	Role   Role   `json:"role"`
 	Health Health `json:"health"`
 	// For is how long it has had this health. For a learner that is down or lagging, it is the time since it last

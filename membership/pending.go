@@ -34,7 +34,7 @@ func (p *Pending) describe() string {
 func (p *Pending) rest() time.Duration {
 	sent := p.Age - p.Idle
 	if p.Refused {
-		return min(max(sent/16, 50*time.Millisecond), longestWait) - p.Idle
+		return min(max(sent/8, 100*time.Millisecond), longestWait) - p.Idle
 	}
 	return min(max(sent/2, time.Second), longestWait) - p.Idle
 }

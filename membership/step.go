@@ -91,6 +91,6 @@ type Decision struct {
 	// Margin is the margin after Step, with a member that it starts or restarts counted as not up. Without a step
 	// it is the present margin.
 	Margin int `json:"margin"`
-	// RetryAfter says when to look again after a Wait. It is at most 30 seconds, so that [Track] keeps counting.
+	// RetryAfter says when to look again. [Next] sets it for a Wait, to at most 5 seconds.
 	RetryAfter time.Duration `json:"retryAfter,omitempty"`
 }

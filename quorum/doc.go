@@ -9,5 +9,5 @@
 //	rule.Margin([]quorum.Member{{State: quorum.Up}, {State: quorum.Up}, {State: quorum.Down}}) // 0
 //
 // The margin is the number of further failures that the cluster survives. Below 0 there is no quorum. Only members
-// known to be up count; [Rule.Outcome] tells a quorum that is lost from one that cannot be confirmed.
+// known to be up count; [Rule.Status] tells a quorum that is lost from one that cannot be confirmed.
 package quorum

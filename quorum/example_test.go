@@ -16,7 +16,7 @@ func ExampleMajority() {
 func ExampleRule_Margin() {
 	members := []quorum.Member{{State: quorum.Up}, {State: quorum.Unknown}, {State: quorum.Down}}
 	rule := quorum.MajorityOf(0, 1, 2)
-	fmt.Println(rule.Margin(members), rule.BestMargin(members), rule.Outcome(members))
+	fmt.Println(rule.Margin(members), rule.BestMargin(members), rule.Status(members))
 	// Output: -1 0 uncertain
 }
 

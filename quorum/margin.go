@@ -22,14 +22,14 @@ type Member struct {
 	Zone  string // members without a zone are taken to share one
 }
 
-// Outcome says whether a rule holds.
-type Outcome string
+// Status says whether a rule holds.
+type Status string
 
-// The outcomes.
+// The statuses.
 const (
-	Uncertain Outcome = "uncertain" // it depends on members whose state is unknown
-	Held      Outcome = "held"
-	Lost      Outcome = "lost" // it fails even if every unknown member is up
+	Uncertain Status = "uncertain" // it depends on members whose state is unknown
+	Held      Status = "held"
+	Lost      Status = "lost" // it fails even if every unknown member is up
 )
 
 // Margin returns how many further failures, chosen as badly as can be, the rule survives. Below 0 it does not hold;
@@ -52,8 +52,8 @@ func (r Rule) BestMargin(members []Member) int {
 	return r.margin(func(i int) bool { return i >= len(members) || members[i].State != Down })
 }
 
-// Outcome says whether the rule holds, is lost, or hangs on the members whose state is unknown.
-func (r Rule) Outcome(members []Member) Outcome {
+// Status says whether the rule holds, is lost, or hangs on the members whose state is unknown.
+func (r Rule) Status(members []Member) Status {
 	switch {
 	case r.Margin(members) >= 0:
 		return Held

@@ -73,7 +73,7 @@ func randomMembers(r *rand.Rand, n int) []quorum.Member {
 
 func TestAgreesWithRaft(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	outcomes := map[raft.VoteResult]quorum.Outcome{raft.VoteWon: quorum.Held, raft.VoteLost: quorum.Lost, raft.VotePending: quorum.Uncertain}
+	outcomes := map[raft.VoteResult]quorum.Status{raft.VoteWon: quorum.Held, raft.VoteLost: quorum.Lost, raft.VotePending: quorum.Uncertain}
 	for range rounds(2000) {
 		n, offset := 1+r.IntN(8), 60*r.IntN(2) // with the offset, positions lie on both sides of 64
 		members := append(make([]quorum.Member, offset), randomMembers(r, n)...)
@@ -101,7 +101,7 @@ func TestAgreesWithRaft(t *testing.T) {
 			}
 			return joint.VoteResult(votes)
 		}
-		if got, want := rule.Outcome(members), outcomes[vote(func(int) bool { return false })]; got != want {
+		if got, want := rule.Status(members), outcomes[vote(func(int) bool { return false })]; got != want {
 			t.Fatalf("%v of %v: %s, and raft says %s", joint, members, got, want)
 		}
 		fewest := fewestFailures(n, func(failed uint) bool {

@@ -14,8 +14,8 @@ import (
 // twoServers returns two Machines that share a store, in which "db" is running.
 func twoServers() (a, b *statemachine.Machine[lifecycle.State, lifecycle.Event]) {
 	store := new(statemachine.MemoryStore)
-	a, _ = statemachine.New(lifecycle.Table(), store, statemachine.Options{Owner: "server-a"})
-	b, _ = statemachine.New(lifecycle.Table(), store, statemachine.Options{Owner: "server-b"})
+	a, _ = statemachine.New(lifecycle.Table(), store, statemachine.Config{Owner: "server-a"})
+	b, _ = statemachine.New(lifecycle.Table(), store, statemachine.Config{Owner: "server-b"})
 	_ = a.Adopt(context.Background(), "db", lifecycle.Running)
 	return a, b
 }
@@ -24,7 +24,7 @@ func succeed(context.Context, statemachine.Lease) error { return nil }
 
 func Example() {
 	ctx := context.Background()
-	m, err := statemachine.New(lifecycle.Table(), new(statemachine.MemoryStore), statemachine.Options{Owner: "server-a"})
+	m, err := statemachine.New(lifecycle.Table(), new(statemachine.MemoryStore), statemachine.Config{Owner: "server-a"})
 	if err != nil {
 		panic(err)
 	}

@@ -24,7 +24,7 @@ func (c stoppedClock) Now() time.Time                     { return time.Time(c) 
 func (stoppedClock) After(time.Duration) <-chan time.Time { return nil }
 
 func machineAt(store sm.Store, owner string, now time.Time) *machine {
-	return must(sm.New(table, store, sm.Options{Owner: owner, Clock: stoppedClock(now)}))
+	return must(sm.New(table, store, sm.Config{Owner: owner, Clock: stoppedClock(now)}))
 }
 
 func TestGoldenRecordOpensWhole(t *testing.T) {

@@ -109,8 +109,8 @@ func (h *Handle[S, E]) end(ctx context.Context, action Action, f change[S, E]) e
 
 // Run checks that the lease is still held, and calls work while renewing it every
 // third of its duration. Then it finishes the operation; or fails it, if work
-// returned an error or panicked. It returns work's error joined with its own.
-// Work is called at most once for a Handle.
+// returned an error or panicked. It returns work's error joined with its own,
+// or panics again. Work is called at most once for a Handle.
 //
 // Work's context is cancelled, with a [LeaseLostError] as its [context.Cause],
 // when a renewal is refused or the lease runs out, even if the Store hangs.
@@ -128,7 +128,7 @@ func (h *Handle[S, E]) Run(ctx context.Context, work func(context.Context, Lease
 }
 
 func (h *Handle[S, E]) run(ctx context.Context, work func(context.Context, Lease) error) (err error) {
-	if l := h.Lease(); l.expired(h.machine.opts.Clock.Now()) {
+	if l := h.Lease(); l.expired(h.machine.config.Clock.Now()) {
 		return keyed(h.key, ranOut(l))
 	}
 	if h.ran.Swap(true) {
@@ -158,15 +158,15 @@ func (h *Handle[S, E]) run(ctx context.Context, work func(context.Context, Lease
 }
 
 func (h *Handle[S, E]) keepRenewing(ctx context.Context, lose func(error)) {
-	opts := h.machine.opts
-	for wait := opts.LeaseDuration / 3; ; {
+	config := h.machine.config
+	for wait := config.LeaseDuration / 3; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-opts.Clock.After(wait):
+		case <-config.Clock.After(wait):
 		}
 		// One call that hangs must not use up the whole lease.
-		try, cancel := context.WithTimeout(ctx, opts.LeaseDuration/3)
+		try, cancel := context.WithTimeout(ctx, config.LeaseDuration/3)
 		err := h.Renew(try)
 		cancel()
 		switch {
@@ -174,16 +174,16 @@ func (h *Handle[S, E]) keepRenewing(ctx context.Context, lose func(error)) {
 			lose(err)
 			return
 		case err != nil:
-			wait = opts.LeaseDuration / 10
+			wait = config.LeaseDuration / 10
 		default:
-			wait = opts.LeaseDuration / 3
+			wait = config.LeaseDuration / 3
 		}
 	}
 }
 
 // watchExpiry runs apart from the renewals, which may be stuck in the Store.
 func (h *Handle[S, E]) watchExpiry(ctx context.Context, lose func(error)) {
-	clock := h.machine.opts.Clock
+	clock := h.machine.config.Clock
 	for {
 		l := h.Lease()
 		select {
@@ -201,7 +201,7 @@ func (h *Handle[S, E]) watchExpiry(ctx context.Context, lose func(error)) {
 // conclude outlasts a short outage of the Store, which would otherwise turn
 // finished work into an orphan.
 func (h *Handle[S, E]) conclude(ctx context.Context, outcome error) error {
-	duration := h.machine.opts.LeaseDuration
+	duration := h.machine.config.LeaseDuration
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), duration)
 	defer cancel()
 	for wait := settlePause; ; wait = min(2*wait, time.Second) {

@@ -24,8 +24,8 @@ type systemClock struct{}
 func (systemClock) Now() time.Time                         { return time.Now() }
 func (systemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
-// Options configures a [Machine]. The zero value is ready to use.
-type Options struct {
+// Config describes a [Machine]. The zero value is ready to use.
+type Config struct {
 	// Owner names this server in leases, errors and history. The default is the
 	// host's name and the process ID. Safety does not depend on its being unique.
 	Owner string
@@ -45,28 +45,28 @@ type Options struct {
 // even because ctx ended, the Machine spends up to five seconds more on reading
 // back, and returns [ErrUnknownOutcome] only if it still cannot tell.
 type Machine[S, E ~string] struct {
-	table *Table[S, E]
-	store Store
-	opts  Options
+	table  *Table[S, E]
+	store  Store
+	config Config
 }
 
 // New returns a Machine. It does no I/O on the store, and starts nothing.
-func New[S, E ~string](table *Table[S, E], store Store, opts Options) (*Machine[S, E], error) {
+func New[S, E ~string](table *Table[S, E], store Store, config Config) (*Machine[S, E], error) {
 	switch {
 	case table == nil || len(table.states) == 0:
 		return nil, errors.New("a Machine needs a table from NewTable")
 	case store == nil:
 		return nil, errors.New("a Machine needs a Store")
 	}
-	if opts.Owner == "" {
+	if config.Owner == "" {
 		host, _ := os.Hostname() // the process ID will do alone
-		opts.Owner = fmt.Sprintf("%.200s:%d", host, os.Getpid())
+		config.Owner = fmt.Sprintf("%.200s:%d", host, os.Getpid())
 	}
-	if opts.Clock == nil {
-		opts.Clock = systemClock{}
+	if config.Clock == nil {
+		config.Clock = systemClock{}
 	}
-	opts.LeaseDuration = cmp.Or(opts.LeaseDuration, DefaultLeaseDuration)
-	m := &Machine[S, E]{table: table, store: store, opts: opts}
+	config.LeaseDuration = cmp.Or(config.LeaseDuration, DefaultLeaseDuration)
+	m := &Machine[S, E]{table: table, store: store, config: config}
 	if err := m.call("").check(); err != nil {
 		return nil, fmt.Errorf("invalid options: %w", err)
 	}
@@ -74,7 +74,7 @@ func New[S, E ~string](table *Table[S, E], store Store, opts Options) (*Machine[
 }
 
 func (m *Machine[S, E]) call(id string) Call {
-	return Call{Owner: m.opts.Owner, Now: m.opts.Clock.Now(), LeaseDuration: m.opts.LeaseDuration, ID: id}
+	return Call{Owner: m.config.Owner, Now: m.config.Clock.Now(), LeaseDuration: m.config.LeaseDuration, ID: id}
 }
 
 // A Snapshot is a record as it was at one version. Its Record is a copy, and
@@ -196,7 +196,7 @@ type Recovery[S, E ~string] struct {
 //
 // Keys are read in turn, and nothing renews a resumed lease until its Handle is
 // run. So pass no more keys at once than can be read well within a lease.
-func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, opts RecoverOptions) ([]Recovery[S, E], error) {
+func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, config RecoverOptions) ([]Recovery[S, E], error) {
 	var recovered []Recovery[S, E]
 	var errs []error
 	for _, key := range keys {
@@ -207,7 +207,7 @@ func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, opts Recover
 		var orphan Lease
 		at, err := m.update(ctx, revision[S, E]{key: key}, newID(), func(r Record[S, E], c Call) (Record[S, E], error) {
 			orphan = r.Lease
-			return m.table.Recover(r, opts, c)
+			return m.table.Recover(r, config, c)
 		})
 		if err != nil {
 			if !errors.Is(err, ErrNotOrphan) {

@@ -23,7 +23,7 @@ const lease = sm.DefaultLeaseDuration
 var errNetwork = errors.New("network fault")
 
 func newMachine(store sm.Store, owner string) *machine {
-	return must(sm.New(table, store, sm.Options{Owner: owner}))
+	return must(sm.New(table, store, sm.Config{Owner: owner}))
 }
 
 // A link is a Store whose calls a test can intercept.
@@ -82,17 +82,17 @@ func sweep(t *testing.T, m *machine) []sm.Recovery[string, string] {
 func TestNewRefusesBadOptions(t *testing.T) {
 	store := new(sm.MemoryStore)
 	for i, err := range []error{
-		errOf(sm.New[string, string](nil, store, sm.Options{})),
-		errOf(sm.New(new(sm.Table[string, string]), store, sm.Options{})),
-		errOf(sm.New(table, nil, sm.Options{})),
-		errOf(sm.New(table, store, sm.Options{LeaseDuration: -1})),
-		errOf(sm.New(table, store, sm.Options{Owner: strings.Repeat("a", 257)})),
+		errOf(sm.New[string, string](nil, store, sm.Config{})),
+		errOf(sm.New(new(sm.Table[string, string]), store, sm.Config{})),
+		errOf(sm.New(table, nil, sm.Config{})),
+		errOf(sm.New(table, store, sm.Config{LeaseDuration: -1})),
+		errOf(sm.New(table, store, sm.Config{Owner: strings.Repeat("a", 257)})),
 	} {
 		if err == nil {
 			t.Errorf("case %d was accepted", i)
 		}
 	}
-	m := must(sm.New(table, store, sm.Options{}))
+	m := must(sm.New(table, store, sm.Config{}))
 	expect(t, "a bad key", errOf(m.Begin(t.Context(), "a b", "scale")), sm.ErrInvalidKey)
 	expect(t, "a zero Snapshot", errOf(m.FireAt(t.Context(), sm.Snapshot[string, string]{}, "fault")), sm.ErrInvalidKey)
 	expect(t, "adopting a misspelt state", m.Adopt(t.Context(), "k", "pu"), sm.ErrUnknownState)

@@ -31,6 +31,9 @@ func StampDisk(dataDir string) (bootstrap.Disk, error) {
 //
 // It expects the log where etcd keeps it by default, not under a --wal-dir.
 func InspectDisk(dataDir string) (bootstrap.Disk, error) {
+	if dataDir == "" {
+		return bootstrap.Disk{}, errors.New("inspecting the disk: the data directory is not named")
+	}
 	dir := filepath.Join(dataDir, "member", "wal")
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

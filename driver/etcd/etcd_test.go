@@ -98,8 +98,10 @@ func TestInspectDisk(t *testing.T) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, test.want)
 		}
 	}
-	if disk, err := InspectDisk("etcd_test.go"); err == nil || disk.Contents != bootstrap.Unknown {
-		t.Errorf("a directory that cannot be read is %+v", disk)
+	for _, dir := range []string{"etcd_test.go", ""} {
+		if disk, err := StampDisk(dir); err == nil || disk != (bootstrap.Disk{}) {
+			t.Errorf("the directory %q is %+v", dir, disk)
+		}
 	}
 }
 

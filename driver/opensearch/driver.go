@@ -23,9 +23,9 @@ type Config struct {
 
 	// Client has your TLS and credentials. Nil means a plain one.
 	Client *http.Client
-	// Connect, if set, makes the client for one URL in place of Client; the driver keeps it. The official clients pick
+	// Dial, if set, makes the client for one URL in place of Client; the driver keeps it. The official clients pick
 	// the host themselves, so give each that URL as its only address, and turn node discovery and retries off.
-	Connect func(url string) (Performer, error)
+	Dial func(url string) (Performer, error)
 
 	// Timeout is how long a node has to answer a probe. The manager has three times as long to list the shards or to
 	// take a step. Zero means 2 seconds.
@@ -54,8 +54,8 @@ func New(c Config) (*Driver, error) {
 	switch {
 	case c.URL == nil:
 		return nil, errors.New("opensearch: Config.URL is nil")
-	case c.Client != nil && c.Connect != nil:
-		return nil, errors.New("opensearch: Config has both Client and Connect")
+	case c.Client != nil && c.Dial != nil:
+		return nil, errors.New("opensearch: Config has both Client and Dial")
 	case c.Timeout < 0:
 		return nil, errors.New("opensearch: Config.Timeout is negative")
 	}
@@ -72,7 +72,7 @@ func (d *Driver) endpoint(address string) (httpcall.Endpoint, error) {
 		return httpcall.Endpoint{}, err
 	}
 	e := httpcall.Endpoint{URL: base, Do: d.do, Timeout: d.config.Timeout}
-	if d.config.Connect == nil {
+	if d.config.Dial == nil {
 		return e, nil
 	}
 	performer, err := d.performer(base)
@@ -100,12 +100,12 @@ func (d *Driver) performer(base string) (Performer, error) {
 	if p := d.performers[base]; p != nil {
 		return p, nil
 	}
-	p, err := d.config.Connect(base)
+	p, err := d.config.Dial(base)
 	if err != nil {
 		return nil, err
 	}
 	if p == nil {
-		return nil, errors.New("Config.Connect returned nil")
+		return nil, errors.New("Config.Dial returned nil")
 	}
 	if len(d.performers) > 2*quorate.MaxMembers {
 		clear(d.performers) // most are for nodes that are long gone

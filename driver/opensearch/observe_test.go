@@ -271,7 +271,7 @@ func TestPerformer(t *testing.T) {
 	made := 0
 	var err error
 	r.driver, err = opensearch.New(opensearch.Config{URL: func(name string) string { return url(name) + "/search/" }, Timeout: time.Minute,
-		Connect: func(url string) (opensearch.Performer, error) {
+		Dial: func(url string) (opensearch.Performer, error) {
 			made++
 			return official{client, url}, nil
 		}})
@@ -286,7 +286,7 @@ func TestOneNodeCannotAnswerForAll(t *testing.T) {
 	r := newRig(t)
 	var err error
 	r.driver, err = opensearch.New(opensearch.Config{URL: url, Timeout: time.Minute,
-		Connect: func(string) (opensearch.Performer, error) { return official{r.client, url("a")}, nil }})
+		Dial: func(string) (opensearch.Performer, error) { return official{r.client, url("a")}, nil }})
 	r.must(err)
 	if v := r.observe(); v.Authoritative || !strings.Contains(member(v, "B").Detail, `"a" answers in the place of b`) {
 		t.Errorf("got %+v", v)
@@ -295,12 +295,12 @@ func TestOneNodeCannotAnswerForAll(t *testing.T) {
 
 func TestBadConfig(t *testing.T) {
 	connect := func(string) (opensearch.Performer, error) { return nil, nil }
-	for _, c := range []opensearch.Config{{}, {URL: url, Timeout: -1}, {URL: url, Client: &http.Client{}, Connect: connect}} {
+	for _, c := range []opensearch.Config{{}, {URL: url, Timeout: -1}, {URL: url, Client: &http.Client{}, Dial: connect}} {
 		if _, err := opensearch.New(c); err == nil {
 			t.Errorf("%+v is accepted", c)
 		}
 	}
-	for _, c := range []opensearch.Config{{URL: url, Connect: connect}, {URL: func(string) string { return "a.test" }}} {
+	for _, c := range []opensearch.Config{{URL: url, Dial: connect}, {URL: func(string) string { return "a.test" }}} {
 		d, _ := opensearch.New(c)
 		if _, err := d.Observe(t.Context(), quorate.Query{Ask: []string{"a"}}); err == nil {
 			t.Errorf("%+v observes", c)

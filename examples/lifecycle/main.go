@@ -93,7 +93,7 @@ func (d database) open(ctx context.Context) (*sqlstore.Store, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	store, err := sqlstore.New(db, sqlstore.Options{Dialect: d.Dialect, Table: "quorate_example"})
+	store, err := sqlstore.New(db, sqlstore.Config{Dialect: d.Dialect, Table: "quorate_example"})
 	if err == nil {
 		err = store.CreateTable(ctx)
 	}

@@ -32,7 +32,7 @@ func serveProcess(ctx context.Context, encoded string) error {
 		return err
 	}
 	defer closeStore()
-	machine, err := statemachine.New(lifecycle.Table(), store, statemachine.Options{Owner: config.Name, LeaseDuration: leaseDuration})
+	machine, err := statemachine.New(lifecycle.Table(), store, statemachine.Config{Owner: config.Name, LeaseDuration: leaseDuration})
 	if err != nil {
 		return err
 	}

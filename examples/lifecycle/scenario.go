@@ -26,7 +26,7 @@ func demonstrate(ctx context.Context, db database, out io.Writer) (err error) {
 	}
 	defer closeStore()
 	s := &scenario{cluster: "cluster-" + rand.Text()[:6], out: out}
-	if s.machine, err = statemachine.New(lifecycle.Table(), store, statemachine.Options{Owner: "setup"}); err != nil {
+	if s.machine, err = statemachine.New(lifecycle.Table(), store, statemachine.Config{Owner: "setup"}); err != nil {
 		return err
 	}
 	if err := s.machine.Adopt(ctx, s.cluster, lifecycle.Running); err != nil {

@@ -14,7 +14,7 @@ const recordKey = "membership"
 
 // openStore returns the store that the controller and the gates share. The client must have no cache.
 func openStore(c client.Client, cluster *EtcdCluster) (*kubestore.Store, error) {
-	return kubestore.New(kubestore.Options[corev1.ConfigMap]{
+	return kubestore.New(kubestore.Config[corev1.ConfigMap]{
 		Namespace: cluster.Namespace,
 		Owner:     kubestore.Owner{APIVersion: groupVersion.String(), Kind: "EtcdCluster", Name: cluster.Name, UID: string(cluster.UID)},
 		Get: func(ctx context.Context, namespace, name string, cm *corev1.ConfigMap) error {

@@ -3,7 +3,7 @@
 //
 // A client from here has all of Cluster; Status, MoveLeader and AlarmList of Maintenance; and Put and Get, on single
 // keys, of KV. The other calls of those three return [errors.ErrUnsupported]. It has no Lease, Watcher or Auth,
-// and none of the calls that clientv3 has gained since 3.6, such as GetStream.
+// and none of the calls that clientv3 has gained since 3.6, such as GetStream: those are nil, and panic if used.
 //
 // Errors are those of clientv3. A call that would hang, or wait for a connection, returns [context.DeadlineExceeded] at
 // once.

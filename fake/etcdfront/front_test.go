@@ -53,7 +53,7 @@ func newRig(t *testing.T, members ...string) rig {
 	return rig{t, c, r}
 }
 
-func (r rig) until(goal membership.Goal, reason membership.Reason) quorate.Result {
+func (r rig) until(goal membership.Goal, reason membership.Reason) {
 	r.Helper()
 	var result quorate.Result
 	for range 300 {
@@ -65,13 +65,12 @@ func (r rig) until(goal membership.Goal, reason membership.Reason) quorate.Resul
 			if reason == membership.ReasonGoalReached && !r.Reached(goal) {
 				r.Fatalf("done with %+v", r.Members())
 			}
-			return result
+			return
 		}
 		r.Write(1)
 		r.Advance(2 * time.Second)
 	}
 	r.Fatalf("never %s; the last decision was %+v", reason, result.Decision)
-	return result
 }
 
 func TestTheDriverRunsOnTheFake(t *testing.T) {

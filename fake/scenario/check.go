@@ -55,6 +55,9 @@ type Failure struct {
 
 // String returns a report: the broken rule, the timeline, and the scenario as Go source.
 func (f *Failure) String() string {
+	if f == nil {
+		return "no failure"
+	}
 	const head, tail = 60, 20
 	lines := f.Timeline
 	if cut := len(lines) - head - tail; cut > 1 {

@@ -41,6 +41,8 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 		"a newcomer is restarted, then deleted and recreated": {Engine: fake.AIStore, Seed: 43040, Voters: 1, Others: 1, SelfStarting: true, Pace: brisk,
 			Events: events{{Kind: scenario.Resize, N: 4, Turns: 1}, {Kind: scenario.Pause, N: 1, Skip: 1}, {Kind: scenario.BadRoll, Turns: 2},
 				{Kind: scenario.Kill, Member: 2, Turns: 4}, {Kind: scenario.FailZone, Turns: 2}}},
+		"a removal commits in the one moment of quorum": {Seed: 6111, Voters: 3, Founded: true, Pace: brisk,
+			Events: events{{Kind: scenario.Pause, N: 1}, {Kind: scenario.Crash, Member: 2, Turns: 2}, {Kind: scenario.Pause, N: 1, Skip: 2}, {Kind: scenario.Wipe, Member: 1}}},
 		"a founder that never joined is needed for quorum": {Engine: fake.Zen2, Seed: 63026, Voters: 3, Others: 1, Pace: time.Second,
 			Events: events{{Kind: scenario.Unschedule, Turns: 5}, {Kind: scenario.Wipe, N: 1}}},
 	} {

@@ -77,7 +77,7 @@ type contender struct {
 }
 
 func (c *contender) machine(r *resource, skew time.Duration) *machine {
-	m, err := statemachine.New(c.table, c.link, statemachine.Options{Owner: c.name, LeaseDuration: leaseDuration, Clock: clock{r, skew}})
+	m, err := statemachine.New(c.table, c.link, statemachine.Config{Owner: c.name, LeaseDuration: leaseDuration, Clock: clock{r, skew}})
 	if err != nil {
 		panic(err)
 	}
@@ -241,7 +241,7 @@ func TestStoreContention(t *testing.T) {
 // checkNotStuck lets the leases run out, and sweeps once.
 func checkNotStuck(t *testing.T, table *statemachine.Table[lifecycle.State, lifecycle.Event], store statemachine.Store, r *resource) {
 	t.Helper()
-	m, err := statemachine.New(table, store, statemachine.Options{Clock: clock{r, 2 * leaseDuration}})
+	m, err := statemachine.New(table, store, statemachine.Config{Clock: clock{r, 2 * leaseDuration}})
 	check(t, err)
 	recovered, err := m.Recover(t.Context(), []string{r.key}, statemachine.RecoverOptions{})
 	check(t, err)

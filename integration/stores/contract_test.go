@@ -47,7 +47,7 @@ func TestStoreLeavesBadRecordsAlone(t *testing.T) {
 
 func newMachine(t testing.TB, store statemachine.Store) *statemachine.Machine[lifecycle.State, lifecycle.Event] {
 	t.Helper()
-	m, err := statemachine.New(lifecycle.Table(), store, statemachine.Options{Owner: "server-1"})
+	m, err := statemachine.New(lifecycle.Table(), store, statemachine.Config{Owner: "server-1"})
 	check(t, err)
 	return m
 }

@@ -43,7 +43,7 @@ func openSQLite(t testing.TB, synchronous string) *sql.DB {
 
 func openEtcd(t testing.TB, client *clientv3.Client, prefix string) statemachine.Store {
 	t.Helper()
-	store, err := etcdstore.New(client, etcdstore.Options{Prefix: prefix})
+	store, err := etcdstore.New(client, etcdstore.Config{Prefix: prefix})
 	check(t, err)
 	return store
 }

@@ -43,7 +43,7 @@ func newOwner(t testing.TB, name string) *corev1.Secret {
 func openKube(t testing.TB, c client.Client, db *corev1.Secret) statemachine.Store {
 	t.Helper()
 	reader, gvk := client.Reader(c), corev1.SchemeGroupVersion.WithKind("Secret")
-	store, err := kubestore.New(kubestore.Options[corev1.ConfigMap]{
+	store, err := kubestore.New(kubestore.Config[corev1.ConfigMap]{
 		Namespace: db.Namespace,
 		Owner:     kubestore.Owner{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Name: db.Name, UID: string(db.UID)},
 		Get: func(ctx context.Context, namespace, name string, cm *corev1.ConfigMap) error {

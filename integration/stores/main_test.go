@@ -75,7 +75,7 @@ func freshName() string { return "t" + strings.ToLower(rand.Text()) }
 // together would.
 func openSQL(t testing.TB, db *sql.DB, dialect sqlstore.Dialect, table string) statemachine.Store {
 	t.Helper()
-	store, err := sqlstore.New(db, sqlstore.Options{Dialect: dialect, Table: table})
+	store, err := sqlstore.New(db, sqlstore.Config{Dialect: dialect, Table: table})
 	check(t, err)
 	var wg sync.WaitGroup
 	for range 4 {

@@ -20,8 +20,8 @@ import (
 	"github.com/quorate-go/quorate/statemachine"
 )
 
-// Options configures a [Store]. The zero value is ready to use.
-type Options struct {
+// Config describes a [Store]. The zero value is ready to use.
+type Config struct {
 	// Prefix is put before every key. The default is "/quorate/". Stores are apart
 	// only if neither's Prefix begins with the other's.
 	Prefix string
@@ -39,14 +39,14 @@ type Store struct {
 var _ statemachine.Store = (*Store)(nil)
 
 // New returns a Store on kv, which is usually a *clientv3.Client. It does no I/O.
-func New(kv clientv3.KV, opts Options) (*Store, error) {
+func New(kv clientv3.KV, config Config) (*Store, error) {
 	if client, ok := kv.(*clientv3.Client); kv == nil || ok && client == nil {
 		return nil, errors.New("etcdstore: the client is nil")
 	}
-	if opts.Prefix == "" {
-		opts.Prefix = "/quorate/"
+	if config.Prefix == "" {
+		config.Prefix = "/quorate/"
 	}
-	return &Store{kv: kv, prefix: opts.Prefix}, nil
+	return &Store{kv: kv, prefix: config.Prefix}, nil
 }
 
 // Load implements [statemachine.Store].

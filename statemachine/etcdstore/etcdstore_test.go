@@ -20,7 +20,7 @@ func (echoKV) Get(_ context.Context, key string, _ ...clientv3.OpOption) (*clien
 
 func ExampleNew() {
 	var client clientv3.KV = echoKV{} // yours comes from clientv3.New
-	store, err := etcdstore.New(client, etcdstore.Options{})
+	store, err := etcdstore.New(client, etcdstore.Config{})
 	if err != nil {
 		panic(err)
 	}
@@ -31,7 +31,7 @@ func ExampleNew() {
 
 func TestStoreRefusesNilClient(t *testing.T) {
 	for _, kv := range []clientv3.KV{nil, (*clientv3.Client)(nil)} {
-		if _, err := etcdstore.New(kv, etcdstore.Options{}); err == nil {
+		if _, err := etcdstore.New(kv, etcdstore.Config{}); err == nil {
 			t.Errorf("%#v was accepted", kv)
 		}
 	}

@@ -7,7 +7,7 @@
 // In a controller-runtime Reconcile, where db is your resource, gvk is its kind,
 // c is the manager's client and reader is its GetAPIReader():
 //
-//	store, err := kubestore.New(kubestore.Options[corev1.ConfigMap]{
+//	store, err := kubestore.New(kubestore.Config[corev1.ConfigMap]{
 //		Namespace: db.Namespace,
 //		Owner:     kubestore.Owner{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Name: db.Name, UID: string(db.UID)},
 //		Get: func(ctx context.Context, namespace, name string, cm *corev1.ConfigMap) error {

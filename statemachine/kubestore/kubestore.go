@@ -19,9 +19,9 @@ type Owner struct {
 	UID        string `json:"uid"`
 }
 
-// Options connects a [Store] to a Kubernetes client. T is corev1.ConfigMap, or
+// Config connects a [Store] to a Kubernetes client. T is corev1.ConfigMap, or
 // another type with its JSON form. All fields are required.
-type Options[T any] struct {
+type Config[T any] struct {
 	// Namespace is where the ConfigMaps are kept: the owner's, if it has one.
 	Namespace string
 	Owner     Owner
@@ -40,34 +40,34 @@ type Options[T any] struct {
 
 // A Store keeps one resource's records. It is safe for concurrent use.
 type Store struct {
-	opts Options[configMap]
+	config Config[configMap]
 }
 
 var _ statemachine.Store = (*Store)(nil)
 
 // New returns a Store. It does no I/O.
-func New[T any](opts Options[T]) (*Store, error) {
-	switch o := opts.Owner; {
-	case opts.Namespace == "":
+func New[T any](config Config[T]) (*Store, error) {
+	switch o := config.Owner; {
+	case config.Namespace == "":
 		return nil, errors.New("kubestore: Namespace is empty")
 	case o.APIVersion == "" || o.Kind == "" || o.Name == "" || o.UID == "":
 		return nil, fmt.Errorf("kubestore: Owner needs all of its fields, and has %+v", o)
-	case opts.Get == nil || opts.Create == nil || opts.Update == nil || opts.Reason == nil:
+	case config.Get == nil || config.Create == nil || config.Update == nil || config.Reason == nil:
 		return nil, errors.New("kubestore: Get, Create, Update and Reason are all required")
 	}
-	return &Store{Options[configMap]{
-		Namespace: opts.Namespace,
-		Owner:     opts.Owner,
+	return &Store{Config[configMap]{
+		Namespace: config.Namespace,
+		Owner:     config.Owner,
 		Get: func(ctx context.Context, namespace, name string, into *configMap) error {
 			theirs := new(T)
-			if err := opts.Get(ctx, namespace, name, theirs); err != nil {
+			if err := config.Get(ctx, namespace, name, theirs); err != nil {
 				return err
 			}
 			return convert(theirs, into)
 		},
-		Create: sender(opts.Create),
-		Update: sender(opts.Update),
-		Reason: opts.Reason,
+		Create: sender(config.Create),
+		Update: sender(config.Update),
+		Reason: config.Reason,
 	}}, nil
 }
 
@@ -118,11 +118,11 @@ func (s *Store) read(ctx context.Context, key string) (object, error) {
 		return object{}, err
 	}
 	var cm configMap
-	switch err := s.opts.Get(ctx, s.opts.Namespace, objectName(s.opts.Owner, key), &cm); {
+	switch err := s.config.Get(ctx, s.config.Namespace, objectName(s.config.Owner, key), &cm); {
 	case err == nil:
-		return parseObject(cm, s.opts.Owner, key)
-	case s.opts.Reason(err) == "NotFound":
-		return newObject(s.opts.Namespace, s.opts.Owner, key)
+		return parseObject(cm, s.config.Owner, key)
+	case s.config.Reason(err) == "NotFound":
+		return newObject(s.config.Namespace, s.config.Owner, key)
 	default:
 		return object{}, err
 	}
@@ -150,9 +150,9 @@ func (s *Store) write(ctx context.Context, key string, old, version statemachine
 		if err := o.set(version, value); err != nil {
 			return err
 		}
-		send := s.opts.Create
+		send := s.config.Create
 		if o.exists {
-			send = s.opts.Update
+			send = s.config.Update
 		}
 		if refusal = send(ctx, &o.configMap); refusal == nil || !s.lostRace(o, refusal) {
 			return refusal
@@ -163,7 +163,7 @@ func (s *Store) write(ctx context.Context, key string, old, version statemachine
 
 // lostRace leaves out a NotFound from Create, which is about the namespace.
 func (s *Store) lostRace(o object, err error) bool {
-	reason := s.opts.Reason(err)
+	reason := s.config.Reason(err)
 	if o.exists {
 		return reason == "Conflict" || reason == "NotFound"
 	}
@@ -174,5 +174,5 @@ func (s *Store) describe(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("kubestore: ConfigMap %s/%s: %w", s.opts.Namespace, objectName(s.opts.Owner, key), err)
+	return fmt.Errorf("kubestore: ConfigMap %s/%s: %w", s.config.Namespace, objectName(s.config.Owner, key), err)
 }

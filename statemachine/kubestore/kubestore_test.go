@@ -68,7 +68,7 @@ func (s *apiServer) put(_ context.Context, cm *configMap) error {
 // The package's documentation has the wiring for controller-runtime.
 func ExampleNew() {
 	api := &apiServer{objects: map[string]configMap{}}
-	store, err := kubestore.New(kubestore.Options[configMap]{
+	store, err := kubestore.New(kubestore.Config[configMap]{
 		Namespace: "default",
 		Owner:     kubestore.Owner{APIVersion: "example.com/v1", Kind: "Database", Name: "db", UID: "uid-1"},
 		Get:       api.get, Create: api.put, Update: api.put, Reason: error.Error,
@@ -85,13 +85,13 @@ func ExampleNew() {
 
 const key = "default/db"
 
-func open(t *testing.T, adjust func(*kubestore.Options[configMap]), objects ...configMap) (*kubestore.Store, *apiServer) {
+func open(t *testing.T, adjust func(*kubestore.Config[configMap]), objects ...configMap) (*kubestore.Store, *apiServer) {
 	t.Helper()
 	api := &apiServer{objects: map[string]configMap{}}
 	for _, cm := range objects {
 		api.objects[cm.Metadata.Name] = cm
 	}
-	opts := kubestore.Options[configMap]{
+	opts := kubestore.Config[configMap]{
 		Namespace: "default",
 		Owner:     kubestore.Owner{APIVersion: "example.com/v1", Kind: "Database", Name: "db", UID: "uid-1"},
 		Get:       api.get, Create: api.put, Update: api.put, Reason: error.Error,
@@ -168,7 +168,7 @@ func TestStoreLeavesBadObjectsAlone(t *testing.T) {
 }
 
 func TestStoreWriteSentTwiceIsNotAConflict(t *testing.T) {
-	store, _ := open(t, func(o *kubestore.Options[configMap]) {
+	store, _ := open(t, func(o *kubestore.Config[configMap]) {
 		put := o.Update
 		o.Update = func(ctx context.Context, cm *configMap) error {
 			first := *cm
@@ -181,7 +181,7 @@ func TestStoreWriteSentTwiceIsNotAConflict(t *testing.T) {
 }
 
 func TestStoreNamesACachedGet(t *testing.T) {
-	store, _ := open(t, func(o *kubestore.Options[configMap]) {
+	store, _ := open(t, func(o *kubestore.Config[configMap]) {
 		o.Get = func(context.Context, string, string, *configMap) error { return errors.New("NotFound") }
 	}, golden(t))
 	if _, err := store.CompareAndSwap(t.Context(), key, "", nil); err == nil || errors.Is(err, statemachine.ErrConflict) || !strings.Contains(err.Error(), "cache") {
@@ -191,7 +191,7 @@ func TestStoreNamesACachedGet(t *testing.T) {
 
 func TestStoreRefusesIncompleteOptions(t *testing.T) {
 	owner := kubestore.Owner{APIVersion: "v1", Kind: "Pod", Name: "db", UID: "1"}
-	for want, opts := range map[string]kubestore.Options[configMap]{
+	for want, opts := range map[string]kubestore.Config[configMap]{
 		"Namespace": {Owner: owner},
 		"Owner":     {Namespace: "default", Owner: kubestore.Owner{Name: "db", UID: "1"}},
 		"Get":       {Namespace: "default", Owner: owner},

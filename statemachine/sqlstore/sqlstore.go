@@ -24,8 +24,8 @@ import (
 	"github.com/quorate-go/quorate/statemachine"
 )
 
-// Options configures a [Store].
-type Options struct {
+// Config describes a [Store].
+type Config struct {
 	// Dialect is required.
 	Dialect Dialect
 
@@ -44,8 +44,8 @@ var _ statemachine.Store = (*Store)(nil)
 
 // New returns a Store on db. It does no I/O: create the table with
 // [Store.CreateTable], or put [Schema] among your migrations.
-func New(db *sql.DB, opts Options) (*Store, error) {
-	statements, err := opts.statements()
+func New(db *sql.DB, config Config) (*Store, error) {
+	statements, err := config.statements()
 	if err != nil {
 		return nil, err
 	}
@@ -56,12 +56,12 @@ func New(db *sql.DB, opts Options) (*Store, error) {
 }
 
 // Schema returns the statement that creates the table if it does not exist.
-func Schema(opts Options) (string, error) {
-	statements, err := opts.statements()
+func Schema(config Config) (string, error) {
+	statements, err := config.statements()
 	return statements.schema, err
 }
 
-func (o Options) statements() (statements, error) {
+func (o Config) statements() (statements, error) {
 	return o.Dialect.statements(cmp.Or(o.Table, "quorate_records"))
 }
 

@@ -18,14 +18,14 @@ func ExampleNew() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	store, err := sqlstore.New(db, sqlstore.Options{Dialect: sqlstore.PostgreSQL})
+	store, err := sqlstore.New(db, sqlstore.Config{Dialect: sqlstore.PostgreSQL})
 	if err != nil {
 		log.Fatal(err)
 	}
 	if err := store.CreateTable(context.Background()); err != nil {
 		log.Fatal(err)
 	}
-	machine, err := statemachine.New(lifecycle.Table(), store, statemachine.Options{})
+	machine, err := statemachine.New(lifecycle.Table(), store, statemachine.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func ExampleNew() {
 
 func ExampleSchema() {
 	for _, dialect := range []sqlstore.Dialect{sqlstore.MySQL, sqlstore.PostgreSQL, sqlstore.SQLite} {
-		schema, _ := sqlstore.Schema(sqlstore.Options{Dialect: dialect})
+		schema, _ := sqlstore.Schema(sqlstore.Config{Dialect: dialect})
 		fmt.Println(schema + ";")
 	}
 	// Output:
@@ -56,15 +56,15 @@ func ExampleSchema() {
 }
 
 func TestStoreRefusesBadOptions(t *testing.T) {
-	refused := func(db *sql.DB, opts sqlstore.Options, want string) {
+	refused := func(db *sql.DB, opts sqlstore.Config, want string) {
 		t.Helper()
 		if _, err := sqlstore.New(db, opts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", opts, err, want)
 		}
 	}
-	refused(nil, sqlstore.Options{Dialect: sqlstore.SQLite}, "nil")
-	refused(new(sql.DB), sqlstore.Options{}, "dialect")
+	refused(nil, sqlstore.Config{Dialect: sqlstore.SQLite}, "nil")
+	refused(new(sql.DB), sqlstore.Config{}, "dialect")
 	for _, table := range []string{`a"b`, "a`b", "a;b", "a b", "a\n", "1a", "A", strings.Repeat("a", 64)} {
-		refused(new(sql.DB), sqlstore.Options{Dialect: sqlstore.MySQL, Table: table}, "table name")
+		refused(new(sql.DB), sqlstore.Config{Dialect: sqlstore.MySQL, Table: table}, "table name")
 	}
 }
