@@ -226,7 +226,12 @@ func (s *state) othersAreSteady(op Op, i int, finishing bool) *Refusal {
 		return nil // two pending steps must not wait for each other
 	}
 	for _, p := range s.open {
-		if o := s.member(p.at); p.at != i && o.Health == Up && isPeer(o) && (p.Step.Op == OpRestart || p.Step.Op.removes()) {
+		o := s.member(p.at)
+		if p.at == i || o.Health != Up || !isPeer(o) {
+			continue
+		}
+		// A restart that the cluster has since become too small for will never be finished, so nothing waits for it.
+		if p.Step.Op.removes() || p.Step.Op == OpRestart && (s.policy.AllowDowntime || !s.restartIsOutage(s.copy(), p.at)) {
 			return wait(ReasonStepPending, doing(op, m)+" must wait, because "+p.describe()+".")
 		}
 	}

@@ -43,6 +43,9 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 				{Kind: scenario.Kill, Member: 2, Turns: 4}, {Kind: scenario.FailZone, Turns: 2}}},
 		"a removal commits in the one moment of quorum": {Seed: 6111, Voters: 3, Founded: true, Pace: brisk,
 			Events: events{{Kind: scenario.Pause, N: 1}, {Kind: scenario.Crash, Member: 2, Turns: 2}, {Kind: scenario.Pause, N: 1, Skip: 2}, {Kind: scenario.Wipe, Member: 1}}},
+		"the cluster becomes too small for a pending restart": {Seed: 25912, Voters: 3, Founded: true, Pace: brisk,
+			Events: events{{Kind: scenario.CrashController}, {Kind: scenario.Roll, Turns: 1}, {Kind: scenario.Resize, N: 1, Turns: 1},
+				{Kind: scenario.DropCall, Skip: 7, Turns: 1}, {Kind: scenario.Freeze, Member: 2, Turns: 1}}},
 		"a founder that never joined is needed for quorum": {Engine: fake.Zen2, Seed: 63026, Voters: 3, Others: 1, Pace: time.Second,
 			Events: events{{Kind: scenario.Unschedule, Turns: 5}, {Kind: scenario.Wipe, N: 1}}},
 	} {
