@@ -18,7 +18,7 @@ test-real:
 test-long:
 	QUORATE_LONG=1 go test -timeout 0 ./...
 
-# Each module must also build on its own go.mod.
+# The type check of every module. Each go.mod must also be complete by itself.
 build:
 	go build work
 	for module in $(MODULES); do (cd $$module && GOWORK=off go mod tidy -diff) || exit 1; done
@@ -40,7 +40,7 @@ api-record:
 
 # Needs the network, for the Go vulnerability database.
 vuln:
-	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 work
+	for module in $(MODULES); do (cd $$module && go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 ./...) || exit 1; done
 
 bench:
 	go run ./internal/benchreport
