@@ -14,7 +14,7 @@ test-real:
 	go test -tags real -run Version34 ./integration/etcd
 	go test -tags real -p 1 -timeout 30m ./integration/stores ./integration/opensearch ./examples/operator
 
-# The property tests and the exhaustive searches at full size. It takes about an hour.
+# The property tests and the exhaustive searches at full size. It takes over an hour.
 test-long:
 	QUORATE_LONG=1 go test -timeout 0 ./...
 
