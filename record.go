@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/internal/stored"
@@ -28,6 +29,13 @@ type record struct {
 	Memory    membership.Memory `json:"memory,omitzero"`
 	// TriedGoal is the fingerprint of the goal under which Memory.Tries were counted.
 	TriedGoal string `json:"triedGoal,omitempty"`
+}
+
+// outdates reports whether the record is worth writing over the stored one.
+func (r *record) outdates(stored *record) bool {
+	a, b := &r.Bootstrap, &stored.Bootstrap
+	return r.Generation != stored.Generation || r.TriedGoal != stored.TriedGoal || r.Memory.Outdates(stored.Memory) ||
+		a.Phase != b.Phase || a.Token != b.Token || a.ClusterID != b.ClusterID || !slices.Equal(a.Seats, b.Seats)
 }
 
 // A snapshot is a record as it is stored at one version. Nothing in it is changed in place.
