@@ -145,7 +145,7 @@ func aistoreReact(c Cluster) []Cluster {
 			m.Vote = VoteCounted
 		}
 	}
-	if election, candidates := aistoreElection(c); !led && election.Margin(states(nil, c.Members)) >= 0 {
+	if election, candidates := aistoreElection(c); !led && marginUnder(election, c.Members) >= 0 {
 		winner := slices.MinFunc(candidates, func(i, j int) int { return compareMembers(&c.Members[i], &c.Members[j]) })
 		for i := range c.Members {
 			if m := &c.Members[i]; m.Leader {

@@ -38,6 +38,9 @@ type Engine struct {
 	// or elects a leader. Each has the members of c in the same positions. Quorum must hold in all. Nil means none.
 	React func(c Cluster) []Cluster
 
+	// DataNeverVotes says that Quorum and React take no notice of [DataOnly] members. They may then be given the cluster
+	// without those, which saves time in a large one.
+	DataNeverVotes bool
 	// DropsDead says that the engine drops dead nodes from its list, so that absence is no proof of removal.
 	DropsDead bool
 	// MaxFounders limits how many voters found a cluster. Zero means all.

@@ -6,11 +6,8 @@ import (
 	"time"
 )
 
-const (
-	// longestWait keeps observations close enough together for Track to count the time between them.
-	longestWait = 30 * time.Second
-	usualWait   = 5 * time.Second
-)
+// longestWait is the most that a verdict's RetryAfter can be.
+const longestWait = 5 * time.Second
 
 // urgency orders the obstacles to a goal, so that the verdict gives the one that explains the most.
 type urgency int
@@ -101,9 +98,9 @@ func (p *planner) explain() {
 		p.decision.Message += " Also, " + stuck.describe() + "."
 	}
 	if r.Verdict != Blocked {
-		p.decision.Verdict, p.decision.RetryAfter = Wait, usualWait
+		p.decision.Verdict, p.decision.RetryAfter = Wait, longestWait
 		if p.obstacle.soonest > 0 {
-			p.decision.RetryAfter = min(p.obstacle.soonest, usualWait)
+			p.decision.RetryAfter = min(p.obstacle.soonest, longestWait)
 		}
 	}
 }

@@ -36,7 +36,7 @@ type census struct {
 // readGoal works out who stays, who leaves and who is yet to come.
 func (p *planner) readGoal(names *index) {
 	members := p.c.Members
-	p.intents = make([]intent, len(members), cap(members))
+	p.intents = make([]intent, len(members), p.room)
 	p.places = make([]place, len(p.goal.Members))
 	for k := range p.places {
 		p.places[k] = place{holder: -1, blank: -1, remains: -1}

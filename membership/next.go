@@ -155,6 +155,7 @@ func (p *planner) attempt(op Op, i int, reason Reason) bool {
 
 // handOverFirst is rule 6. It moves the lead only if the leader's own step could follow at once.
 func (p *planner) handOverFirst(op Op, leader, heir int) bool {
+	p.own()
 	members := p.c.Members
 	members[leader].Leader, members[heir].Leader = false, true
 	_, refusal := p.check(op, leader, p.role(leader))

@@ -29,14 +29,17 @@ func (p *Pending) describe() string {
 	return text
 }
 
+// longestRest is well under undoableFor, so a step that is still wanted is sent again before it lapses.
+const longestRest = 30 * time.Second
+
 // rest returns how long to leave the step alone before sending it again. The pause lets other steps have their turn,
 // and grows with the step's age.
 func (p *Pending) rest() time.Duration {
 	sent := p.Age - p.Idle
 	if p.Refused {
-		return min(max(sent/8, 100*time.Millisecond), longestWait) - p.Idle
+		return min(max(sent/8, 100*time.Millisecond), longestRest) - p.Idle
 	}
-	return min(max(sent/2, time.Second), longestWait) - p.Idle
+	return min(max(sent/2, time.Second), longestRest) - p.Idle
 }
 
 func compareSteps(a, b *Step) int {

@@ -67,7 +67,7 @@ func rested(open []openStep) []Pending {
 	var pending []Pending
 	for _, o := range open {
 		if o.Step.Op.final() {
-			pending = append(pending, Pending{Step: o.Step, Age: max(o.Age, longestWait), Idle: longestWait})
+			pending = append(pending, Pending{Step: o.Step, Age: max(o.Age, longestRest), Idle: longestRest})
 		}
 	}
 	return pending
@@ -75,6 +75,7 @@ func rested(open []openStep) []Pending {
 
 // foresee returns the cluster once the decision's step, the nth, has run its course.
 func (p *planner) foresee(n int) Cluster {
+	p.own()
 	step, i := &p.decision.Step, p.at
 	before := *p.member(i)
 	c := p.c

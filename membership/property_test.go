@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -137,6 +138,13 @@ func TestPropertiesOfAnyInput(t *testing.T) {
 			}
 		}
 
+		if whole := p; p.Engine.DataNeverVotes {
+			whole.Engine.DataNeverVotes = false
+			if again, _ := membership.Plan(c, g, whole); !cmp.Equal(f, again) {
+				fail("leaving out the data nodes changes the forecast", cmp.Diff(f, again))
+			}
+		}
+
 		var back jsonForm
 		if err := json.Unmarshal(text, &back); err != nil {
 			fail("the JSON form does not read back", err)
@@ -153,6 +161,27 @@ func TestPropertiesOfAnyInput(t *testing.T) {
 	}
 	if acts < rounds/4 {
 		t.Errorf("only %d of %d inputs led to a step", acts, rounds)
+	}
+}
+
+// Under the race detector this also catches a change that is taken back before the call returns.
+func TestArgumentsMayBeShared(t *testing.T) {
+	for seed := range uint64(500) {
+		c, g, p := randomInput(rand.New(rand.NewPCG(seed, 2)))
+		c.Members = slices.Grow(c.Members, 8)
+		before := slices.Clone(c.Members[:cap(c.Members)])
+		var wg sync.WaitGroup
+		for range 2 {
+			wg.Go(func() {
+				f, _ := membership.Plan(c, g, p)
+				for _, step := range f.Steps {
+					_ = membership.Check(c, step.Step, p)
+				}
+			})
+		}
+		if wg.Wait(); !slices.Equal(before, c.Members[:cap(c.Members)]) {
+			t.Fatalf("seed %d: the members, or the room behind them, were changed: %s", seed, cmp.Diff(before, c.Members[:cap(c.Members)]))
+		}
 	}
 }
 

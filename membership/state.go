@@ -6,18 +6,18 @@ import (
 	"github.com/quorate-go/quorate/quorum"
 )
 
-// A state is a validated cluster with its policy: what a guard needs. Its members are a private copy, on which steps
-// are tried out.
+// A state is a validated cluster with its policy: what a guard needs.
 type state struct {
 	c        Cluster
-	observed int // members from this position on stand in for names that the host does not have
+	owned    bool // c.Members is a private copy, and no longer the caller's
+	room     int  // for how many members, stand-ins included, to make that copy
+	observed int  // members from this position on stand in for names that the host does not have
 	policy   Policy
 	ids      index
 	margin   int
 	open     []openStep
 
-	quorumless *Refusal        // once it has been worked out
-	votes      []quorum.Member // room for marginOf
+	quorumless *Refusal // once it has been worked out
 }
 
 // An openStep is a pending step that may still land, with the position of its target.
@@ -26,15 +26,12 @@ type openStep struct {
 	at int
 }
 
-// load validates the input and copies the members, with room for extra more.
+// load validates the input. Extra is how many stand-ins to expect.
 func (s *state) load(c *Cluster, extra int) error {
 	if err := c.validate(&s.policy.Engine, &s.ids); err != nil {
 		return err
 	}
-	s.c, s.observed = *c, len(c.Members)
-	members := make([]Member, len(c.Members)+extra)
-	copy(members, c.Members) // right after the make, so that the compiler does not clear what is about to be overwritten
-	s.c.Members = members[:len(c.Members)]
+	s.c, s.observed, s.room = *c, len(c.Members), len(c.Members)+extra
 	s.margin = s.marginOf(s.c)
 	for i := range c.Pending {
 		if at, open := c.outstanding(&c.Pending[i].Step); open && !c.Pending[i].Refused {
@@ -47,8 +44,19 @@ func (s *state) load(c *Cluster, extra int) error {
 	return nil
 }
 
+// own must come before any change to the members, even one that is taken back.
+func (s *state) own() {
+	if !s.owned {
+		callers := s.c.Members
+		members := make([]Member, s.room)
+		copy(members, callers) // right after the make, so that the compiler does not clear what is about to be overwritten
+		s.c.Members, s.owned = members[:len(callers)], true
+	}
+}
+
 // standIn adds a member for a name that the host does not have, and returns its position.
 func (s *state) standIn(name string) int {
+	s.own()
 	s.c.Members = append(s.c.Members, Member{Name: name, Role: None, Health: Absent})
 	return len(s.c.Members) - 1
 }
@@ -61,26 +69,12 @@ func (s *state) member(i int) *Member {
 	return &s.c.Members[i]
 }
 
-// states returns what package quorum needs to know of each member, in buf if it has room. Only Up counts.
-func states(buf []quorum.Member, members []Member) []quorum.Member {
-	buf = slices.Grow(buf[:0], len(members))[:len(members)]
-	for i := range members {
-		if buf[i].State = quorum.Unknown; members[i].Health == Up {
-			buf[i].State = quorum.Up
-		}
-	}
-	return buf
+// marginUnder returns the margin of the members under a rule. Only Up counts.
+func marginUnder(rule quorum.Rule, members []Member) int {
+	return rule.MarginFunc(func(i int) bool { return i < len(members) && members[i].Health == Up })
 }
 
-func (s *state) marginOf(c Cluster) int {
-	rule := s.policy.Engine.Quorum(c)
-	var small [8]quorum.Member
-	if len(c.Members) <= len(small) {
-		return rule.Margin(states(small[:], c.Members))
-	}
-	s.votes = states(s.votes, c.Members)
-	return rule.Margin(s.votes)
-}
+func (s *state) marginOf(c Cluster) int { return marginUnder(s.policy.Engine.Quorum(c), c.Members) }
 
 // land does to c what the step does at once, before the engine reacts. A step whose target has moved on does nothing.
 func (s *state) land(c *Cluster, op Op, i int, role Role) {
@@ -136,18 +130,36 @@ func (s *state) react(c Cluster) (Cluster, int) {
 
 // marginAfter returns the lowest margin that a step passes through.
 func (s *state) marginAfter(op Op, i int, role Role) int {
-	c := s.c
-	if op == OpTransfer || op == OpClear {
-		c = s.copy()
-		s.land(&c, op, i, role)
+	if s.policy.Engine.DataNeverVotes || op == OpTransfer || op == OpClear {
+		c, at := s.electorate(i)
+		s.land(&c, op, at, role)
 		_, lowest := s.react(c)
 		return lowest
 	}
-	before := c.Members[i]
+	s.own()
+	c, before := s.c, s.c.Members[i]
 	s.land(&c, op, i, role)
 	_, lowest := s.react(c)
 	c.Members[i] = before
 	return lowest
+}
+
+// electorate returns a copy of the cluster with member i and those that bear on quorum, and where i is in it.
+func (s *state) electorate(i int) (c Cluster, at int) {
+	if !s.policy.Engine.DataNeverVotes {
+		return s.copy(), i
+	}
+	c, at = s.c, -1
+	c.Members = make([]Member, 0, min(len(s.c.Members), 8))
+	for j := range s.c.Members {
+		if j == i {
+			at = len(c.Members)
+		}
+		if j == i || s.c.Members[j].Role != DataOnly {
+			c.Members = append(c.Members, s.c.Members[j])
+		}
+	}
+	return c, at
 }
 
 func (s *state) copy() Cluster {

@@ -15,14 +15,15 @@ import (
 // then cleared. There is no transfer: a manager that is excluded hands over by itself.
 func Zen2() Engine {
 	return Engine{
-		Name:      "zen2",
-		Quorum:    func(c Cluster) quorum.Rule { return quorum.MajorityOf(zen2Voters(c)...) },
-		HasRole:   hasDataNodes,
-		Join:      joinByStarting,
-		Leave:     zen2Leave,
-		Refuse:    zen2Refuse,
-		React:     zen2React,
-		DropsDead: true,
+		Name:           "zen2",
+		Quorum:         func(c Cluster) quorum.Rule { return quorum.MajorityOf(zen2Voters(c)...) },
+		HasRole:        hasDataNodes,
+		Join:           joinByStarting,
+		Leave:          zen2Leave,
+		Refuse:         zen2Refuse,
+		React:          zen2React,
+		DataNeverVotes: true,
+		DropsDead:      true,
 	}
 }
 
@@ -97,9 +98,6 @@ func zen2React(c Cluster) []Cluster {
 	if !hasLiveMajority(c, voters) {
 		return nil
 	}
-	if zen2Settled(c, voters) {
-		return nil
-	}
 	c.Members = slices.Clone(c.Members)
 	setVotes(c, voters)
 	for i := range c.Members {
@@ -124,20 +122,6 @@ func zen2React(c Cluster) []Cluster {
 	return []Cluster{c}
 }
 
-// zen2Settled reports whether there is plainly nothing to react to: every eligible node is up and votes, they are odd in
-// number, and one of them leads. It spares a large cluster a copy at every step that concerns a data node.
-func zen2Settled(c Cluster, voters []int) bool {
-	led := false
-	for i := range c.Members {
-		if m := &c.Members[i]; m.Role == Voter {
-			if led = led || m.Leader; m.Health != Up || m.Excluded || m.Vote != VoteCounted {
-				return false
-			}
-		}
-	}
-	return led && len(voters)%2 == 1
-}
-
 func setVotes(c Cluster, voters []int) {
 	for i := range c.Members {
 		if c.Members[i].Role == Voter {
@@ -150,14 +134,7 @@ func setVotes(c Cluster, voters []int) {
 }
 
 func hasLiveMajority(c Cluster, voters []int) bool {
-	members := make([]quorum.Member, len(voters))
-	positions := make([]int, len(voters))
-	for k, i := range voters {
-		if positions[k] = k; c.Members[i].Health == Up {
-			members[k].State = quorum.Up
-		}
-	}
-	return quorum.MajorityOf(positions...).Margin(members) >= 0
+	return marginUnder(quorum.MajorityOf(voters...), c.Members) >= 0
 }
 
 func roundDownToOdd(n int) int { return max(n-1+n%2, 0) }

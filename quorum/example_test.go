@@ -47,3 +47,18 @@ func ExampleDisruptionFloor() {
 	fmt.Println(quorum.DisruptionFloor(4, 5))
 	// Output: 3 <nil>
 }
+
+func ExampleRule_MarginFunc() {
+	ready := []bool{true, true, false, true, true}
+	fmt.Println(quorum.MajorityOf(0, 1, 2, 3, 4).MarginFunc(func(i int) bool { return ready[i] }))
+	// Output: 1
+}
+
+func ExampleRule_Status() {
+	rule := quorum.MajorityOf(0, 1, 2)
+	fmt.Println(rule.Status([]quorum.Member{{State: quorum.Up}, {State: quorum.Down}, {State: quorum.Unknown}}))
+	fmt.Println(rule.Status([]quorum.Member{{State: quorum.Up}, {State: quorum.Down}, {State: quorum.Down}}))
+	// Output:
+	// uncertain
+	// lost
+}

@@ -47,6 +47,15 @@ func (r Rule) Margin(members []Member) int {
 	return up - max(r.need, 1)
 }
 
+// MarginFunc is [Rule.Margin] for members that you keep in a form of your own. Up reports whether the one at a position
+// is known to be up; nil means that none is.
+func (r Rule) MarginFunc(up func(position int) bool) int {
+	if up == nil {
+		return r.Margin(nil)
+	}
+	return r.margin(up)
+}
+
 // BestMargin returns the margin if every member whose state is unknown were up.
 func (r Rule) BestMargin(members []Member) int {
 	return r.margin(func(i int) bool { return i >= len(members) || members[i].State != Down })

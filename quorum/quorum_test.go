@@ -162,6 +162,9 @@ func TestMarginOfAnyRuleAgreesWithBruteForce(t *testing.T) {
 			}
 		}
 		want := fewestFailures(n, func(failed uint) bool { return holds(up &^ failed) }) - 1
+		if got := rule.MarginFunc(func(i int) bool { return members[i].State == quorum.Up }); got != rule.Margin(members) || rule.MarginFunc(nil) >= 0 {
+			t.Fatalf("MarginFunc gives %d, and %d for nil; Margin gives %d", got, rule.MarginFunc(nil), rule.Margin(members))
+		}
 		if got := max(rule.Margin(members), -1); got != want || rule.Validate(n) != nil {
 			t.Fatalf("round %d: margin %d, want %d; %v", round, got, want, rule.Validate(n))
 		}
