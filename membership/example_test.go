@@ -133,3 +133,18 @@ func ExampleEngine() {
 	// remove a leaves margin 1
 	// delete a leaves margin 1
 }
+
+// A call that timed out may still land, and one that was refused cannot. The memory keeps them apart.
+func ExampleMemory_Fail() {
+	step := membership.Step{Op: membership.OpRemove, Member: "c", ID: "3"}
+	for _, refused := range []bool{false, true} {
+		var memory membership.Memory
+		first := !memory.MayLand(step) // the refusal of a second attempt says nothing of the first
+		memory = memory.Begin(step)
+		memory = memory.Fail(step, "the error", refused && first)
+		fmt.Println("refused:", refused, "- may land:", memory.MayLand(step))
+	}
+	// Output:
+	// refused: false - may land: true
+	// refused: true - may land: false
+}

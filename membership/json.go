@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,9 +14,13 @@ import (
 // The JSON form spells durations as "5m" and engines by name, and refuses a field that it does not know: a misspelt
 // "replaceAfter" must not turn into the default.
 
-type duration time.Duration
-
-func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+// spell returns a duration's raw value, or nil for zero.
+func spell(d time.Duration) json.RawMessage {
+	if d == 0 {
+		return nil
+	}
+	return json.RawMessage(`"` + d.String() + `"`)
+}
 
 // parseDuration reads one field's raw value into d, so that an error can name the field.
 func parseDuration(field string, raw json.RawMessage, d *time.Duration) error {
@@ -38,11 +43,17 @@ func decodeStrictly[T any](field string, data []byte, into *T) error {
 	dec.DisallowUnknownFields()
 	err := dec.Decode(into)
 	var mismatch *json.UnmarshalTypeError
+	var inner *InputError
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.As(err, &inner):
+		return err
 	case errors.As(err, &mismatch):
-		field = strings.TrimSuffix(field+"."+strings.TrimPrefix(mismatch.Field, "fields."), ".")
+		for part := range strings.SplitSeq(mismatch.Field, ".") {
+			// The path also has the names of embedded types.
+			if part != "" && !slices.Contains([]string{"fields", "clusterFields", "Pending", "Tries"}, part) {
+				field += "." + part
+			}
+		}
 		return bad(field, "cannot be a JSON "+mismatch.Value)
 	}
 	return bad(field, strings.TrimPrefix(err.Error(), "json: "))
@@ -59,13 +70,61 @@ func (h *Health) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// The pending steps and the tries are also part of a [Memory], which must let unknown fields be, and so has no methods of
+// its own for JSON. Their durations are spelt out here.
+type (
+	pendingForm struct {
+		Pending
+		Age  json.RawMessage `json:"age,omitempty"`
+		Idle json.RawMessage `json:"idle,omitempty"`
+	}
+	triesForm struct {
+		Tries
+		Idle json.RawMessage `json:"idle,omitempty"`
+	}
+	clusterFields Cluster
+	clusterForm   struct {
+		*clusterFields
+		Pending []pendingForm `json:"pending,omitempty"`
+		Tries   []triesForm   `json:"tries,omitempty"`
+	}
+)
+
+// MarshalJSON writes the JSON form.
+func (c Cluster) MarshalJSON() ([]byte, error) {
+	form := clusterForm{clusterFields: (*clusterFields)(&c)}
+	for _, p := range c.Pending {
+		form.Pending = append(form.Pending, pendingForm{p, spell(p.Age), spell(p.Idle)})
+	}
+	for _, t := range c.Tries {
+		form.Tries = append(form.Tries, triesForm{t, spell(t.Idle)})
+	}
+	return json.Marshal(form)
+}
+
+// UnmarshalJSON reads the JSON form, and refuses unknown fields.
+func (c *Cluster) UnmarshalJSON(data []byte) error {
+	form := clusterForm{clusterFields: (*clusterFields)(c)}
+	err := decodeStrictly("cluster", data, &form)
+	c.Pending, c.Tries = nil, nil
+	for _, p := range form.Pending {
+		err = cmp.Or(err, parseDuration("cluster.pending.age", p.Age, &p.Pending.Age), parseDuration("cluster.pending.idle", p.Idle, &p.Pending.Idle))
+		c.Pending = append(c.Pending, p.Pending)
+	}
+	for _, t := range form.Tries {
+		err = cmp.Or(err, parseDuration("cluster.tries.idle", t.Idle, &t.Tries.Idle))
+		c.Tries = append(c.Tries, t.Tries)
+	}
+	return err
+}
+
 // MarshalJSON writes the JSON form.
 func (m Member) MarshalJSON() ([]byte, error) {
 	type fields Member
 	return json.Marshal(struct {
 		fields
-		For duration `json:"for,omitempty"`
-	}{fields(m), duration(m.For)})
+		For json.RawMessage `json:"for,omitempty"`
+	}{fields(m), spell(m.For)})
 }
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields.
@@ -87,10 +146,10 @@ func (p Policy) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Engine string `json:"engine,omitempty"`
 		fields
-		StableFor    duration `json:"stableFor,omitempty"`
-		ReplaceAfter duration `json:"replaceAfter,omitempty"`
-		JoinTimeout  duration `json:"joinTimeout,omitempty"`
-	}{p.Engine.Name, fields(p), duration(p.StableFor), duration(p.ReplaceAfter), duration(p.JoinTimeout)})
+		StableFor    json.RawMessage `json:"stableFor,omitempty"`
+		ReplaceAfter json.RawMessage `json:"replaceAfter,omitempty"`
+		JoinTimeout  json.RawMessage `json:"joinTimeout,omitempty"`
+	}{p.Engine.Name, fields(p), spell(p.StableFor), spell(p.ReplaceAfter), spell(p.JoinTimeout)})
 }
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields. To read a policy that names an engine of your own,
@@ -119,8 +178,8 @@ func (d Decision) MarshalJSON() ([]byte, error) {
 	type fields Decision
 	return json.Marshal(struct {
 		fields
-		RetryAfter duration `json:"retryAfter,omitempty"`
-	}{fields(d), duration(d.RetryAfter)})
+		RetryAfter json.RawMessage `json:"retryAfter,omitempty"`
+	}{fields(d), spell(d.RetryAfter)})
 }
 
 // UnmarshalJSON reads the JSON form.

@@ -55,3 +55,22 @@ func TestGoldenJSONFormReadsWholeAndIsWrittenTheSame(t *testing.T) {
 		t.Error(err, cmp.Diff(want, got))
 	}
 }
+
+func TestJSONErrorsNameTheField(t *testing.T) {
+	for text, field := range map[string]string{
+		`{"pending":[{"age":5}]}`:            "cluster.pending.age",
+		`{"pending":[{"idle":"soon"}]}`:      "cluster.pending.idle",
+		`{"pending":[{"step":{"op":1}}]}`:    "cluster.pending.step.op",
+		`{"tries":[{"idle":true}]}`:          "cluster.tries.idle",
+		`{"tries":[{"count":"2"}]}`:          "cluster.tries.count",
+		`{"members":[{"for":"a while"}]}`:    "cluster.members.for",
+		`{"members":[{"leader":"perhaps"}]}`: "cluster.members.leader",
+		`{"stale":"yes"}`:                    "cluster.stale",
+		`{"stael":true}`:                     "cluster",
+	} {
+		var problem *membership.InputError
+		if err := json.Unmarshal([]byte(text), new(membership.Cluster)); !errors.As(err, &problem) || problem.Field != field {
+			t.Errorf("%s: %v, want an error for %s", text, err, field)
+		}
+	}
+}
