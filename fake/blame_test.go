@@ -104,3 +104,14 @@ func TestMalformedConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestAFaultSaysWhetherItHitAnything(t *testing.T) {
+	for i, fault := range []func(*fake.Cluster, string) bool{
+		(*fake.Cluster).Crash, (*fake.Cluster).Kill, (*fake.Cluster).Restart, (*fake.Cluster).Wipe, (*fake.Cluster).Freeze,
+	} {
+		c := fake.New(fake.Config{Members: membership.Named("a")})
+		if fault(c, "A") || !c.HasQuorum() || !fault(c, "a") || c.HasQuorum() {
+			t.Errorf("fault %d does not tell a member from a misspelt name", i)
+		}
+	}
+}

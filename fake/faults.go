@@ -7,15 +7,17 @@ import (
 )
 
 // Crash takes down the machine that has the name's disk, until [Cluster.Recover] or [Cluster.Heal]. The host reports the
-// process as failed. A replacement on a new disk is not affected. Like the other faults of a process or a disk, it does
-// nothing to a name that has none.
-func (c *Cluster) Crash(name string) {
-	c.fault(name, "crashes", c.crash)
+// process as failed. A replacement on a new disk is not affected.
+//
+// Like Kill, Restart, Wipe and Freeze, it reports whether the name has a process or a disk. If not, nothing happens; so
+// check the result, or a misspelt name tests nothing.
+func (c *Cluster) Crash(name string) bool {
+	return c.fault(name, "crashes", c.crash)
 }
 
 // Kill is a [Cluster.Crash] for good. Only a replacement cures it.
-func (c *Cluster) Kill(name string) {
-	c.fault(name, "dies for good", func(n *node) {
+func (c *Cluster) Kill(name string) bool {
+	return c.fault(name, "dies for good", func(n *node) {
 		if c.crash(n); n.disk != nil {
 			n.disk.dead = true
 			c.maimed = c.maimed || !c.engine.formed()
@@ -34,14 +36,14 @@ func (c *Cluster) crash(n *node) {
 
 // Restart ends the name's process, as an eviction does. A self-starting host starts another; on any other the
 // controller has to.
-func (c *Cluster) Restart(name string) {
-	c.fault(name, "is evicted", c.end)
+func (c *Cluster) Restart(name string) bool {
+	return c.fault(name, "is evicted", c.end)
 }
 
 // Wipe empties the name's disk, which keeps its ID, and ends its process as [Cluster.Restart] does. It spares the
 // killed, whose disks nobody will see again.
-func (c *Cluster) Wipe(name string) {
-	c.fault(name, "is wiped", func(n *node) {
+func (c *Cluster) Wipe(name string) bool {
+	return c.fault(name, "is wiped", func(n *node) {
 		if d := n.disk; d != nil && !d.dead {
 			*d = disk{id: d.id, down: d.down}
 			c.maimed = c.maimed || !c.engine.formed()
@@ -51,8 +53,8 @@ func (c *Cluster) Wipe(name string) {
 }
 
 // Freeze suspends the name's process, as SIGSTOP does. The host sees nothing wrong, and its connections stay open.
-func (c *Cluster) Freeze(name string) {
-	c.fault(name, "freezes", func(n *node) {
+func (c *Cluster) Freeze(name string) bool {
+	return c.fault(name, "freezes", func(n *node) {
 		if n.runs() {
 			n.proc.frozen = true
 		}
@@ -140,10 +142,13 @@ func (c *Cluster) Heal() {
 	c.upset()
 }
 
-func (c *Cluster) fault(name, what string, do func(*node)) {
+func (c *Cluster) fault(name, what string, do func(*node)) (exists bool) {
 	c.note("FAULT ", name, " ", what)
-	do(c.node(name))
+	n := c.node(name)
+	exists = n.proc != nil || n.disk != nil
+	do(n)
 	c.upset()
+	return exists
 }
 
 func (c *Cluster) upset() {

@@ -35,8 +35,13 @@ type Front struct {
 	mu      sync.Mutex
 }
 
-// New returns a front for the cluster.
-func New(c *fake.Cluster) *Front { return &Front{cluster: c} }
+// New returns a front for the cluster. Nil means an empty one, on which nothing listens.
+func New(c *fake.Cluster) *Front {
+	if c == nil {
+		c = fake.New(fake.Config{})
+	}
+	return &Front{cluster: c}
+}
 
 // Client returns a client for the endpoints, which are made by [fake.ClientURL]. Each call goes to the first of them
 // that listens and is not a learner.
