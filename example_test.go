@@ -49,6 +49,51 @@ func Example() {
 	// promote etcd-1 - PromoteLearner
 }
 
+// Each call takes one step. A Reconciler is cheap and holds nothing that matters, so a Reconcile may make its own.
+func ExampleReconciler_Step() {
+	cluster := fake.New(fake.Config{Members: membership.Named("a")})
+	reconcile := func() (requeueAfter time.Duration, _ error) {
+		reconciler, err := quorate.New(cluster.ReconcilerConfig())
+		if err != nil {
+			return 0, err
+		}
+		result, err := reconciler.Step(context.Background(), membership.Goal{Members: membership.Named("a", "b")})
+		fmt.Println(result.Decision.Verdict, result.Decision.Reason, "- ready:", result.Ready)
+		return result.Decision.RetryAfter, err
+	}
+	for range 3 {
+		after, err := reconcile()
+		if err != nil {
+			panic(err)
+		}
+		cluster.Advance(after)
+	}
+	// Output:
+	// act AddMember - ready: true
+	// act StartMember - ready: true
+	// wait MemberJoining - ready: true
+}
+
+// A record outlives its resource unless it is forgotten, and is refused to a successor of the same name.
+func ExampleReconciler_Forget() {
+	ctx, goal := context.Background(), membership.Goal{Members: membership.Named("a")}
+	config := fake.New(fake.Config{Members: goal.Members}).ReconcilerConfig()
+	old, _ := quorate.New(config)
+	_, _ = old.Step(ctx, goal)
+
+	config.Owner = "the UID of the resource that was created again"
+	successor, _ := quorate.New(config)
+	_, err := successor.Step(ctx, goal)
+	fmt.Println("refused:", errors.Is(err, quorate.ErrOtherOwner))
+
+	_ = old.Forget(ctx)
+	result, err := successor.Step(ctx, goal)
+	fmt.Println(result.Decision.Verdict, err)
+	// Output:
+	// refused: true
+	// done <nil>
+}
+
 func ExampleReconciler_Run() {
 	cluster := fake.New(fake.Config{Members: membership.Ordinals("etcd", 3)})
 	reconciler, _ := quorate.New(cluster.ReconcilerConfig())
@@ -74,7 +119,7 @@ func ExampleReconciler_PlanRecovery() {
 // An empty disk with no claim on record never starts: with its engine's defaults it would found a cluster.
 func ExampleGate_Admit() {
 	gate := quorate.Gate{Store: new(statemachine.MemoryStore), Key: "default/db", Owner: "the resource's UID"}
-	disk := bootstrap.Disk{Contents: bootstrap.Empty, Stamp: "from quorate.Stamp"} // and from the driver's InspectDisk
+	disk := bootstrap.Disk{Contents: bootstrap.Empty, Stamp: "random"} // from the driver's StampDisk
 	_, err := gate.Admit(context.Background(), "db-0", disk)
 	fmt.Println(err)
 	// Output: NotClaimed: the disk of db-0 is empty, and no cluster has been claimed yet.

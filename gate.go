@@ -27,7 +27,7 @@ type Gate struct {
 	Owner string
 }
 
-// Admit returns the settings for one start of the named member on the disk, which needs a stamp from [Stamp]. Use them
+// Admit returns the settings for one start of the named member on the disk, which needs a [Stamp]. Use them
 // at once, and never again. If the process may not start, the error is a [*membership.Refusal].
 func (g Gate) Admit(ctx context.Context, name string, disk bootstrap.Disk) (bootstrap.Settings, error) {
 	l := ledger{store: g.Store, key: g.Key, owner: g.Owner}
@@ -77,7 +77,7 @@ func verdictOf(a bootstrap.Action) (_ membership.Verdict, stopped bool) {
 const stampFile = "quorate-stamp"
 
 // Stamp returns the stamp of the disk that holds dir. If there is none it makes one, in the file quorate-stamp there,
-// and the directory too. Choose a directory that goes whenever the engine's data does; for etcd, use the driver's StampDisk.
+// and the directory too. Choose a directory that goes whenever the engine's data does. Each driver's StampDisk does so.
 func Stamp(dir string) (string, error) {
 	path := filepath.Join(dir, stampFile)
 	data, err := os.ReadFile(path)

@@ -103,6 +103,34 @@ func ExampleMachine_FireAt() {
 	// Output: db: the record is not as it was seen: version conflict
 }
 
+// Two scanners see the same fault. One repairs it, and the other is refused even though the repair is over.
+func ExampleMachine_BeginAt() {
+	ctx := context.Background()
+	a, b := twoServers()
+	seenByA, _ := a.Load(ctx, "db")
+	seenByB, _ := b.Load(ctx, "db")
+
+	handle, _ := a.BeginAt(ctx, seenByA, lifecycle.AddNodes)
+	fmt.Println(handle.Run(ctx, succeed))
+	_, err := b.BeginAt(ctx, seenByB, lifecycle.AddNodes)
+	fmt.Println(errors.Is(err, statemachine.ErrConflict))
+	// Output:
+	// <nil>
+	// true
+}
+
+// A cluster that your old server left in "Scaling" is adopted as an orphan, and so recovered.
+func ExampleMachine_Adopt() {
+	ctx := context.Background()
+	m, _ := twoServers()
+	fmt.Println(m.Adopt(ctx, "stuck", lifecycle.Scaling))
+	recovered, err := m.Recover(ctx, []string{"stuck"}, statemachine.RecoverOptions{})
+	fmt.Println(recovered[0].State, err)
+	// Output:
+	// <nil>
+	// Alert <nil>
+}
+
 func ExampleMachine_Recover() {
 	ctx := context.Background()
 	a, b := twoServers()

@@ -8,6 +8,6 @@
 // removed or restarted, and never by force. A target leaves by maintenance, which rebalances its objects, and only then
 // by decommission. The last target never leaves.
 //
-// At each start of a node, [InspectDisk] gives a quorate.Gate its evidence, and [Driver.Initial] turns the gate's answer
+// At each start of a node, [StampDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer
 // into the node's settings. Only the founder is ever told that it is the primary, and only on its first disk.
 package aistore

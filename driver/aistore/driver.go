@@ -17,13 +17,13 @@ import (
 type Config struct {
 	// URL returns the public URL that the node of that name has, or will have, spelt as the node advertises it.
 	URL func(name string) string
-	// DiscoveryURL, if set, is that of a service in front of the proxies. [Driver.Initial] looks there too.
+	// DiscoveryURL, if set, is that of a service in front of the proxies. [NewInitial] looks there too.
 	DiscoveryURL string
 
 	// Client has your TLS. Nil means a plain one.
 	Client *http.Client
-	// Token is the bearer token, if auth is on. It needs the admin right.
-	Token string
+	// BearerToken is sent with every call, if auth is on. It needs the admin right.
+	BearerToken string
 	// Timeout is how long a node has to answer a probe. The primary has three times as long to take a step. Zero means
 	// 2 seconds.
 	Timeout time.Duration
@@ -42,7 +42,7 @@ func New(c Config) (*Driver, error) {
 	if c.URL == nil {
 		return nil, errors.New("aistore: Config.URL is nil")
 	}
-	caller, err := newCaller(c.Client, c.Token, c.Timeout)
+	caller, err := newCaller(c.Client, c.BearerToken, c.Timeout)
 	if err == nil && c.DiscoveryURL != "" {
 		c.DiscoveryURL, err = httpcall.Base(c.DiscoveryURL)
 	}

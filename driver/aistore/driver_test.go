@@ -126,7 +126,7 @@ func TestAIStoreToken(t *testing.T) {
 		t.Errorf("without a token: %+v, %v", v, err)
 	}
 	var err error
-	r.driver, err = aistore.New(aistore.Config{URL: url, Client: r.client, Token: "jwt\n", Timeout: time.Minute})
+	r.driver, err = aistore.New(aistore.Config{URL: url, Client: r.client, BearerToken: "jwt\n", Timeout: time.Minute})
 	must(t, err)
 	if got := r.apply(membership.OpTransfer, "proxy-1", r.observe()); got != quorate.OutcomeApplied {
 		t.Errorf("with one, a handover is %s", got)
@@ -188,28 +188,32 @@ func TestAIStoreOutcomes(t *testing.T) {
 func TestAIStoreOnlyAFounderIsItsOwnPrimary(t *testing.T) {
 	r := newRig(t, twoAndTwo())
 	r.kill("proxy-0")
+	config := aistore.Config{URL: url, Client: r.client, Timeout: time.Minute}
 	s := bootstrap.Settings{Action: bootstrap.Join, Name: "proxy-0", ClusterID: "U", Peers: []bootstrap.Peer{{Name: "proxy-0"}, {Name: "proxy-1"}}}
-	if in, err := r.driver.Initial(t.Context(), s); !errors.Is(err, aistore.ErrNoPrimary) {
+	if in, err := aistore.NewInitial(t.Context(), s, config); !errors.Is(err, aistore.ErrNoPrimary) {
 		t.Errorf("a newcomer, before the election: %+v, %v", in, err)
 	}
 	s.Action = bootstrap.Resume
-	if in, err := r.driver.Initial(t.Context(), s); err != nil || in != (aistore.Initial{PrimaryURL: url("proxy-1"), OriginalURL: url("proxy-1"), DiscoveryURL: url("proxy-1")}) {
+	if in, err := aistore.NewInitial(t.Context(), s, config); err != nil || in != (aistore.Initial{PrimaryURL: url("proxy-1"), OriginalURL: url("proxy-1"), DiscoveryURL: url("proxy-1")}) {
 		t.Errorf("the old primary, before the election: %+v, %v", in, err)
 	}
 	for _, bad := range []bootstrap.Settings{
 		{Name: "proxy-0"}, {Action: bootstrap.Resume, Name: "proxy-0"}, {Action: bootstrap.Join, Name: "proxy-0", Founders: []string{"proxy-0"}},
 		{Action: bootstrap.Found, Name: "proxy-0"}, {Action: bootstrap.Found, Name: "proxy-0", Founders: []string{"proxy-0", "proxy-1"}},
 	} {
-		if in, err := r.driver.Initial(t.Context(), bad); err == nil {
+		if in, err := aistore.NewInitial(t.Context(), bad, config); err == nil {
 			t.Errorf("%+v gives %+v", bad, in)
 		}
 	}
 }
 
 func TestAIStoreBadConfig(t *testing.T) {
-	for _, c := range []aistore.Config{{}, {URL: url, Timeout: -1}, {URL: url, Token: "a\nb"}, {URL: url, DiscoveryURL: "service"}} {
+	for _, c := range []aistore.Config{{}, {URL: url, Timeout: -1}, {URL: url, BearerToken: "a\nb"}, {URL: url, DiscoveryURL: "service"}} {
 		if _, err := aistore.New(c); err == nil {
 			t.Errorf("%+v is accepted", c)
+		}
+		if in, err := aistore.NewInitial(t.Context(), bootstrap.Settings{Action: bootstrap.Found, Name: "a", Founders: []string{"a"}}, c); err == nil {
+			t.Errorf("%+v gives %+v", c, in)
 		}
 	}
 	for _, s := range []aistore.Search{{}, {Candidates: []string{"service"}}, {Candidates: []string{"service"}, Timeout: -1}} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/quorate-go/quorate"
@@ -60,16 +61,13 @@ func ExampleDriver() {
 	// Output: target-1 is draining: a rebalance is running
 }
 
-func ExampleDriver_Initial() {
+func ExampleNewInitial() {
 	cluster := standIn()
 	defer cluster.stop()
-	driver, err := aistore.New(aistore.Config{URL: url, Client: cluster.client, Timeout: time.Minute})
-	if err != nil {
-		log.Fatal(err)
-	}
+	config := aistore.Config{URL: url, Client: cluster.client, Timeout: time.Minute}
 	// What a quorate.Gate returns for a newcomer.
 	admitted := bootstrap.Settings{Action: bootstrap.Join, Name: "proxy-2", Peers: []bootstrap.Peer{{Name: "proxy-0"}, {Name: "proxy-1"}, {Name: "proxy-2"}}}
-	initial, err := driver.Initial(context.Background(), admitted)
+	initial, err := aistore.NewInitial(context.Background(), admitted, config)
 	fmt.Println(initial.Env(), err)
 	// Output: [AIS_PRIMARY_EP=http://proxy-1.test:8080] <nil>
 }
@@ -90,4 +88,16 @@ func ExampleInspectDisk() {
 	disk, err := aistore.InspectDisk("testdata/never-used")
 	fmt.Println(disk.Contents, err)
 	// Output: empty <nil>
+}
+
+// A stamp lasts as long as the disk's contents do. That is how a gate tells a wiped member from a new one.
+func ExampleStampDisk() {
+	dir, _ := os.MkdirTemp("", "disk")
+	defer os.RemoveAll(dir)
+	first, _ := aistore.StampDisk(dir)
+	again, _ := aistore.StampDisk(dir)
+	_ = os.RemoveAll(dir)
+	wiped, err := aistore.StampDisk(dir)
+	fmt.Println(again.Contents, again.Stamp == first.Stamp, wiped.Stamp == first.Stamp, err)
+	// Output: empty true false <nil>
 }

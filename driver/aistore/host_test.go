@@ -13,6 +13,7 @@ import (
 
 	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/driver/aistore"
 	"github.com/quorate-go/quorate/membership"
 	"github.com/quorate-go/quorate/statemachine"
 )
@@ -93,7 +94,7 @@ func (s *site) runInitContainers() {
 			continue
 		}
 		must(s.t, err)
-		if initial, err := s.driver.Initial(s.t.Context(), admitted); err == nil && s.boot(d, initial) == nil {
+		if initial, err := aistore.NewInitial(s.t.Context(), admitted, aistore.Config{URL: url, Client: s.client, Timeout: time.Minute}); err == nil && s.boot(d, initial) == nil {
 			p.State = quorate.Running
 		}
 	}

@@ -24,13 +24,17 @@ type Initial struct {
 // over that file, whose URLs should then all be a service's.
 func (in Initial) Env() []string { return []string{"AIS_PRIMARY_EP=" + in.PrimaryURL} }
 
-// Initial renders what a gate has admitted. Only a founder gets its own URL, since a node with an empty disk that finds
+// NewInitial renders what a gate has admitted. Only a founder gets its own URL, since a node with an empty disk that finds
 // itself named as the primary founds a second cluster.
 //
 // Once the cluster has formed it looks for the primary, as [FindPrimary] does. If there is none, a newcomer gets that
 // error, and should try again. A node that resumes is pointed at another member instead: it has a map of its own, and
 // the cluster may be waiting for it.
-func (d *Driver) Initial(ctx context.Context, s bootstrap.Settings) (Initial, error) {
+func NewInitial(ctx context.Context, s bootstrap.Settings, c Config) (Initial, error) {
+	d, err := New(c)
+	if err != nil {
+		return Initial{}, err
+	}
 	in, err := d.initial(ctx, &s)
 	if err != nil {
 		return Initial{}, fmt.Errorf("aistore: the settings of %s: %w", s.Name, err)

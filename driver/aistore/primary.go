@@ -26,10 +26,10 @@ type Search struct {
 	// ClusterID, if known, is the cluster's UUID, and leaves out every other cluster.
 	ClusterID string
 
-	// Client, Token and Timeout are as in [Config]. The token needs only the right to show the cluster.
-	Client  *http.Client
-	Token   string
-	Timeout time.Duration
+	// Client, BearerToken and Timeout are as in [Config]. The token needs only the right to show the cluster.
+	Client      *http.Client
+	BearerToken string
+	Timeout     time.Duration
 }
 
 // A Primary is a cluster's primary proxy.
@@ -48,7 +48,7 @@ type Primary struct {
 // That map's primary must answer and agree, and the nodes that do not confirm it must be too few to have elected another.
 // Otherwise the error wraps [ErrNoPrimary], [bootstrap.ErrNoCluster] or [bootstrap.ErrSplitBrain].
 func FindPrimary(ctx context.Context, s Search) (Primary, error) {
-	c, err := newCaller(s.Client, s.Token, s.Timeout)
+	c, err := newCaller(s.Client, s.BearerToken, s.Timeout)
 	if err != nil {
 		return Primary{}, fmt.Errorf("aistore: Search: %w", err)
 	}

@@ -36,7 +36,7 @@ func TestNewInitial(t *testing.T) {
 		{bootstrap.Settings{Action: bootstrap.Resume, Name: "b,c=http://evil:1"}, "would break a list"},
 		{bootstrap.Settings{Action: bootstrap.Resume, Name: "b/c"}, "scheme://host:port"},
 	} {
-		in, err := NewInitial(test.settings, peerURL)
+		in, err := NewInitial(test.settings, Config{PeerURL: peerURL})
 		if got := fmt.Sprint(in.Cluster, " ", in.State, " ", in.Token); err == nil && got != test.want || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%+v: got %q, %v; want %q", test.settings, got, err, test.want)
 		}

@@ -3,6 +3,8 @@ package etcd_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"time"
 
 	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/bootstrap"
@@ -29,7 +31,7 @@ func ExampleNew() {
 
 func ExampleNewInitial() {
 	settings := bootstrap.Settings{Action: bootstrap.Found, Name: "a", Token: "random", Founders: []string{"a", "b"}} // from a quorate.Gate
-	initial, err := etcd.NewInitial(settings, func(name string) string { return "https://" + name + ":2380" })
+	initial, err := etcd.NewInitial(settings, etcd.Config{PeerURL: func(name string) string { return "https://" + name + ":2380" }})
 	if err != nil {
 		panic(err)
 	}
@@ -48,4 +50,32 @@ func ExampleInspectDisk() {
 	disk, err := etcd.InspectDisk("a-folder-that-does-not-exist")
 	fmt.Println(disk.Contents, err)
 	// Output: empty <nil>
+}
+
+// A stamp lasts as long as the disk's contents do. That is how a gate tells a wiped member from a new one.
+func ExampleStampDisk() {
+	dir, _ := os.MkdirTemp("", "disk")
+	defer os.RemoveAll(dir)
+	first, _ := etcd.StampDisk(dir)
+	again, _ := etcd.StampDisk(dir)
+	_ = os.RemoveAll(dir)
+	wiped, err := etcd.StampDisk(dir)
+	fmt.Println(again.Contents, again.Stamp == first.Stamp, wiped.Stamp == first.Stamp, err)
+	// Output: empty true false <nil>
+}
+
+// A newcomer finds the cluster though the first member is dead.
+func ExampleDriver_Ask() {
+	cluster := fake.New(fake.Config{Members: membership.Named("a", "b", "c")})
+	driver, err := etcd.New(etcdfront.New(cluster).DriverConfig())
+	if err != nil {
+		panic(err)
+	}
+	defer driver.Close()
+	cluster.Kill("a")
+	cluster.Advance(time.Minute)
+
+	at, err := quorate.Discover(context.Background(), quorate.Search{Candidates: []string{fake.ClientURL("a"), fake.ClientURL("b")}, Ask: driver.Ask})
+	fmt.Println(len(at.Addresses), "members answer; leader alive:", at.LeaderAlive, err)
+	// Output: 2 members answer; leader alive: true <nil>
 }

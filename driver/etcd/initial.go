@@ -20,13 +20,13 @@ type Initial struct {
 	Token   string // --initial-cluster-token; set for a founder only
 }
 
-// NewInitial renders what a gate has admitted. peerURL is the one in the driver's [Config].
+// NewInitial renders what a gate has admitted. Of the config it needs only PeerURL.
 //
 // A member that resumes gets a list of itself alone, in the state "existing". etcd ignores both if the disk has data.
 // If it has none after all, etcd exits, where its defaults would found a new cluster.
-func NewInitial(s bootstrap.Settings, peerURL func(name string) string) (Initial, error) {
-	if peerURL == nil {
-		return Initial{}, errors.New("etcd: peerURL is nil")
+func NewInitial(s bootstrap.Settings, c Config) (Initial, error) {
+	if c.PeerURL == nil {
+		return Initial{}, errors.New("etcd: Config.PeerURL is nil")
 	}
 	in := Initial{Name: s.Name, State: "existing"}
 	peers := []bootstrap.Peer{{Name: s.Name}}
@@ -49,7 +49,7 @@ func NewInitial(s bootstrap.Settings, peerURL func(name string) string) (Initial
 	for _, p := range peers {
 		urls := p.Address
 		if urls == "" {
-			urls = peerURL(p.Name)
+			urls = c.PeerURL(p.Name)
 		}
 		if p.Name == "" || slices.Contains(names, p.Name) {
 			p.Name = "member-" + p.ID // only its URLs matter, but entries of one name would be merged

@@ -12,11 +12,21 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/bootstrap"
 )
 
+// StampDisk is [InspectDisk] for a gate: it adds the disk's stamp, which it makes if there is none.
+func StampDisk(dataDir string) (bootstrap.Disk, error) {
+	disk, err := InspectDisk(dataDir)
+	if err == nil {
+		disk.Stamp, err = quorate.Stamp(dataDir)
+	}
+	return disk, err
+}
+
 // InspectDisk reads a node's path.data, and changes nothing in it. A directory that does not exist is empty, and one on
-// which a node has started holds data, whether or not that node ever joined. The caller adds the stamp.
+// which a node has started holds data, whether or not that node ever joined.
 //
 // As far as they can be read, it reports the node's ID, and as the Index the version of the last cluster state that the
 // node accepted. The cluster's UUID it can read only where the engine keeps it uncompressed, which OpenSearch does not.

@@ -9,7 +9,7 @@
 // are cleared. A drain adds two entries to the persistent setting cluster.routing.allocation.exclude._name: the node's
 // name, and a mark that matches no node. Entries without a mark are other people's, and are left alone.
 //
-// At each start of a node, [InspectDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer into
+// At each start of a node, [StampDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer into
 // the node's settings. [Driver.Ask] serves quorate.Discover.
 //
 // A node's node.name must be its member's name, and cluster.auto_shrink_voting_configuration must be left on.

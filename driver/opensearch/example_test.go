@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/quorate-go/quorate"
@@ -82,4 +83,16 @@ func ExampleInspectDisk() {
 	disk, err := opensearch.InspectDisk("testdata/never-used")
 	fmt.Println(disk.Contents, err)
 	// Output: empty <nil>
+}
+
+// A stamp lasts as long as the disk's contents do. That is how a gate tells a wiped member from a new one.
+func ExampleStampDisk() {
+	dir, _ := os.MkdirTemp("", "disk")
+	defer os.RemoveAll(dir)
+	first, _ := opensearch.StampDisk(dir)
+	again, _ := opensearch.StampDisk(dir)
+	_ = os.RemoveAll(dir)
+	wiped, err := opensearch.StampDisk(dir)
+	fmt.Println(again.Contents, again.Stamp == first.Stamp, wiped.Stamp == first.Stamp, err)
+	// Output: empty true false <nil>
 }

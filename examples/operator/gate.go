@@ -51,7 +51,7 @@ func (p program) gate(ctx context.Context, args []string) error {
 	if *installAt != "" {
 		return install(*installAt)
 	}
-	initial, err := etcd.NewInitial(settings, p.url.of(cluster, peerPort))
+	initial, err := etcd.NewInitial(settings, etcd.Config{PeerURL: p.url.of(cluster, peerPort)})
 	if err != nil {
 		return err
 	}

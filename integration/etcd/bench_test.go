@@ -85,7 +85,7 @@ func (x bench) join(name string) {
 			settings.Peers = append(settings.Peers, bootstrap.Peer{Name: m.Name, Address: m.PeerURLs[0]})
 		}
 	}
-	initial, err := etcd.NewInitial(settings, x.host.PeerURL)
+	initial, err := etcd.NewInitial(settings, etcd.Config{PeerURL: x.host.PeerURL})
 	x.must(err)
 	kill, err := x.host.Bypass(initial)
 	x.must(err)

@@ -145,7 +145,7 @@ func TestBootstrapRecoversFromTheSurvivorOfTwoWipes(t *testing.T) {
 		t.Fatalf("the plan is %+v", plan)
 	}
 
-	initial, err := etcd.NewInitial(bootstrap.Settings{Action: bootstrap.Resume, Name: "c"}, c.host.PeerURL)
+	initial, err := etcd.NewInitial(bootstrap.Settings{Action: bootstrap.Resume, Name: "c"}, etcd.Config{PeerURL: c.host.PeerURL})
 	c.must(err)
 	kill, err := c.host.Bypass(initial, "--force-new-cluster")
 	c.must(err)

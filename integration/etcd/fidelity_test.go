@@ -179,7 +179,7 @@ func (w *twins) happen(words []string) bool {
 		w.must(w.fake.Host().Start(w.t.Context(), membership.Slot{Name: name}, settings))
 		settings = w.real.learnIDs(w.cluster, words[2])
 		settings.Name = name
-		initial, err := etcd.NewInitial(settings, w.host.PeerURL)
+		initial, err := etcd.NewInitial(settings, etcd.Config{PeerURL: w.host.PeerURL})
 		w.must(err)
 		w.undo[name], err = w.host.Bypass(initial)
 		w.must(err)

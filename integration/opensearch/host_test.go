@@ -136,11 +136,8 @@ func (h *host) start(name, revision string) {
 
 func (h *host) run(ctx context.Context, m *machine) error {
 	dir := h.launcher.dataDir(m.Name)
-	disk, err := opensearch.InspectDisk(dir)
+	disk, err := opensearch.StampDisk(dir)
 	if err != nil {
-		return err
-	}
-	if disk.Stamp, err = quorate.Stamp(dir); err != nil {
 		return err
 	}
 	admitted, err := h.gate.Await(ctx, m.Name, disk)

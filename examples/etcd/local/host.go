@@ -123,7 +123,7 @@ func (h *Host) start(ctx context.Context, step membership.Step) error {
 	if m.settings, err = h.Gate.Admit(ctx, name, disk); err != nil {
 		return err
 	}
-	initial, err := etcd.NewInitial(m.settings, h.PeerURL)
+	initial, err := etcd.NewInitial(m.settings, etcd.Config{PeerURL: h.PeerURL})
 	if err != nil {
 		return err
 	}
