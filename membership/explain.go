@@ -107,7 +107,7 @@ func (p *planner) explain() {
 
 // explainMember notes what keeps one member from being as the goal wants it.
 func (p *planner) explainMember(i int) {
-	m, in := &p.c.Members[i], &p.intents[i]
+	m, in := &p.c.Members[i], p.intents.at(i)
 	switch {
 	case in.leaving != "" || in.fills && m.Role == None && !p.entering(m) || m.Role == Learner && m.Health == Up && p.role(i) == Voter:
 		if p.wouldNote(i, Wait, ReasonAwaitingReplacement) {

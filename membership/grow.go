@@ -11,7 +11,7 @@ func (p *planner) promote() bool {
 		return false
 	}
 	return p.try(func(i int) choice {
-		m, in := &p.c.Members[i], &p.intents[i]
+		m, in := &p.c.Members[i], p.intents.at(i)
 		if m.Role != Learner || in.leaving != "" || m.Health != Up {
 			return choice{}
 		}
@@ -39,7 +39,7 @@ func (p *planner) admit() bool {
 	var crowd map[string]int
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
-		if m.inCluster() || !p.intents[i].fills || m.Wiped {
+		if m.inCluster() || !p.intents.at(i).fills || m.Wiped {
 			return choice{}
 		}
 		op := p.policy.Engine.Join(*m, p.role(i))
@@ -65,7 +65,7 @@ func (p *planner) admit() bool {
 		}
 		// Members that leave do not count, or a newcomer would shun the zone that they are about to empty.
 		if crowd == nil {
-			crowd = p.votersByZone(func(k int) bool { return p.intents[k].leaving == "" })
+			crowd = p.votersByZone(func(k int) bool { return p.intents.at(k).leaving == "" })
 		}
 		return cmp.Or(crowd[p.zone(i)]-crowd[p.zone(j)], p.lowestFirst(i, j))
 	})

@@ -36,27 +36,27 @@ type census struct {
 // readGoal works out who stays, who leaves and who is yet to come.
 func (p *planner) readGoal(names *index) {
 	members := p.c.Members
-	p.intents = make([]intent, len(members), p.room)
-	p.places = make([]place, len(p.goal.Members))
-	for k := range p.places {
-		p.places[k] = place{holder: -1, blank: -1, remains: -1}
+	p.intents.grow(len(members))
+	p.places.grow(len(p.goal.Members))
+	for k := range p.places.n {
+		*p.places.at(k) = place{holder: -1, blank: -1, remains: -1}
 	}
 	for _, id := range p.goal.Replace {
 		if i := p.ids.find(id); i >= 0 && members[i].inCluster() {
-			p.intents[i].leaving = ReasonReplaceMember
+			p.intents.at(i).leaving = ReasonReplaceMember
 		}
 	}
 	for _, o := range p.open {
 		if o.at >= 0 && members[o.at].inCluster() && (o.Step.Op.removes() || o.Step.Op == OpDelete) {
-			p.intents[o.at].doomed = true
+			p.intents.at(o.at).doomed = true
 		}
 	}
 	for i := range members {
-		if p.intents[i].slot = i; i >= len(p.goal.Members) || p.goal.Members[i].Name != members[i].Name {
-			p.intents[i].slot = names.find(members[i].Name) // the two lists are often in the same order
+		if p.intents.at(i).slot = i; i >= len(p.goal.Members) || p.goal.Members[i].Name != members[i].Name {
+			p.intents.at(i).slot = names.find(members[i].Name) // the two lists are often in the same order
 		}
 		if members[i].inCluster() {
-			p.intents[i].leaving = p.whyLeaving(i)
+			p.intents.at(i).leaving = p.whyLeaving(i)
 		}
 		p.seat(i)
 	}
@@ -69,7 +69,7 @@ func (p *planner) readGoal(names *index) {
 
 // whyLeaving returns the reason, if there is one, why a member cannot stay as it is.
 func (p *planner) whyLeaving(i int) Reason {
-	m, in := &p.c.Members[i], &p.intents[i]
+	m, in := &p.c.Members[i], p.intents.at(i)
 	switch {
 	case in.slot < 0:
 		return ReasonRemoveMember
@@ -100,7 +100,7 @@ func (p *planner) timedOut(m *Member) bool {
 
 // revision returns the revision that member i should run.
 func (p *planner) revision(i int) string {
-	if k := p.intents[i].slot; k >= 0 && p.goal.Members[k].Revision != "" {
+	if k := p.intents.at(i).slot; k >= 0 && p.goal.Members[k].Revision != "" {
 		return p.goal.Members[k].Revision
 	}
 	return p.goal.Revision
@@ -113,7 +113,7 @@ func (p *planner) outdated(i int) bool {
 
 // zone returns where member i is, or will be.
 func (p *planner) zone(i int) string {
-	if k := p.intents[i].slot; k >= 0 && p.c.Members[i].Zone == "" {
+	if k := p.intents.at(i).slot; k >= 0 && p.c.Members[i].Zone == "" {
 		return p.goal.Members[k].Zone
 	}
 	return p.c.Members[i].Zone
@@ -124,18 +124,18 @@ func (p *planner) role(i int) Role {
 	if i < 0 {
 		return ""
 	}
-	if p.intents[i].fills {
-		return p.goal.Members[p.intents[i].slot].role()
+	if p.intents.at(i).fills {
+		return p.goal.Members[p.intents.at(i).slot].role()
 	}
 	return p.c.Members[i].Role
 }
 
 // seat enters member i in the place of its name. Of two members with one name, the fitter has it.
 func (p *planner) seat(i int) {
-	if p.intents[i].slot < 0 {
+	if p.intents.at(i).slot < 0 {
 		return
 	}
-	m, at := &p.c.Members[i], &p.places[p.intents[i].slot]
+	m, at := &p.c.Members[i], p.places.at(p.intents.at(i).slot)
 	switch {
 	case m.remains():
 		at.remains = i
@@ -145,7 +145,7 @@ func (p *planner) seat(i int) {
 		at.holder = i
 	default:
 		o := &p.c.Members[at.holder]
-		if cmp.Or(first(p.intents[i].leaving == "", p.intents[at.holder].leaving == ""), first(m.Role == Voter, o.Role == Voter),
+		if cmp.Or(first(p.intents.at(i).leaving == "", p.intents.at(at.holder).leaving == ""), first(m.Role == Voter, o.Role == Voter),
 			first(m.Health == Up, o.Health == Up), compareMembers(m, o)) < 0 {
 			at.holder = i
 		}
@@ -154,21 +154,23 @@ func (p *planner) seat(i int) {
 
 // fillPlaces gives each slot its member or its newcomer, and marks every other member as leaving.
 func (p *planner) fillPlaces() {
-	for k, at := range p.places {
+	for k := range p.places.n {
+		at := p.places.at(k)
 		switch {
 		case at.unused:
 		case at.holder >= 0:
-			p.intents[at.holder].fills = true
+			p.intents.at(at.holder).fills = true
 		case at.remains >= 0:
 		case at.blank >= 0:
-			p.intents[at.blank].fills = true
+			p.intents.at(at.blank).fills = true
 		default:
-			p.standIn(p.goal.Members[k].Name)
-			p.intents = append(p.intents, intent{slot: k, fills: true})
+			i := p.standIn(p.goal.Members[k].Name)
+			p.intents.grow(i + 1)
+			*p.intents.at(i) = intent{slot: k, fills: true}
 		}
 	}
 	for i := range p.observed {
-		if in := &p.intents[i]; !in.fills && in.leaving == "" && p.c.Members[i].inCluster() {
+		if in := p.intents.at(i); !in.fills && in.leaving == "" && p.c.Members[i].inCluster() {
 			in.leaving = ReasonRemoveMember
 		}
 	}
@@ -176,7 +178,8 @@ func (p *planner) fillPlaces() {
 
 func (p *planner) takeCensus() {
 	n := &p.census
-	for k, at := range p.places {
+	for k := range p.places.n {
+		at := p.places.at(k)
 		if !at.unused && p.goal.Members[k].role() == Voter {
 			n.want++
 			n.vacant += count(at.holder < 0 || p.c.Members[at.holder].Role != Voter)
@@ -186,7 +189,7 @@ func (p *planner) takeCensus() {
 		n.want, n.short = p.goal.Voters, p.goal.Voters-n.want
 	}
 	for i := range p.c.Members {
-		m, in := &p.c.Members[i], &p.intents[i]
+		m, in := &p.c.Members[i], p.intents.at(i)
 		n.leaving += count(in.leaving != "")
 		n.ailing += count(m.Health != Up && i < p.observed)
 		switch {
@@ -209,7 +212,7 @@ func (p *planner) entering(m *Member) bool {
 }
 
 // returns reports whether the replacement of a leaving voter has the same name.
-func (p *planner) returns(i int) bool { return p.intents[i].fills && p.role(i) == Voter }
+func (p *planner) returns(i int) bool { return p.intents.at(i).fills && p.role(i) == Voter }
 
 // A candidate is a slot for a voter, with what decides whether it is chosen.
 type candidate struct {
@@ -240,7 +243,7 @@ func (p *planner) chooseCandidates() {
 		slices.SortFunc(all, order)
 	}
 	for _, c := range all[min(p.goal.Voters, len(all)):] {
-		p.places[c.slot].unused = true
+		p.places.at(c.slot).unused = true
 	}
 }
 
@@ -253,7 +256,7 @@ func (p *planner) candidate(k int) candidate {
 		free
 		spoilt
 	)
-	slot, at := &p.goal.Members[k], p.places[k]
+	slot, at := &p.goal.Members[k], p.places.at(k)
 	c := candidate{slot: k, name: slot.Name, zone: slot.Zone}
 	if at.holder < 0 {
 		c.standing, c.tries = free, p.triesOf(slot.Name).Count
@@ -272,9 +275,9 @@ func (p *planner) candidate(k int) candidate {
 	}
 	m := &p.c.Members[at.holder]
 	// A leader that will hand over anyway is not preferred: each handover could change the choice, and call for another.
-	c.zone, c.leader = p.zone(at.holder), m.leads() && !p.outdated(at.holder) && p.intents[at.holder].leaving == ""
+	c.zone, c.leader = p.zone(at.holder), m.leads() && !p.outdated(at.holder) && p.intents.at(at.holder).leaving == ""
 	switch {
-	case p.intents[at.holder].leaving != "":
+	case p.intents.at(at.holder).leaving != "":
 		c.standing = spoilt
 	case m.Role != Voter:
 		c.standing, c.tries = joining, count(m.Health != Up)

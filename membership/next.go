@@ -22,8 +22,8 @@ func Next(c Cluster, g Goal, p Policy) (Decision, error) {
 type planner struct {
 	state
 	goal    Goal
-	intents []intent // by member
-	places  []place  // by slot
+	intents table[intent] // by member
+	places  table[place]  // by slot
 	census  census
 	holds   map[string][]*Hold
 	tries   map[string]Tries
@@ -104,13 +104,13 @@ func (p *planner) try(propose func(i int) choice, before func(i, j int) int) boo
 		p.turn++
 		best, found := -1, false
 		var chosen choice
-		for i := range p.intents {
-			if p.intents[i].tried == p.stage {
+		for i := range p.intents.n {
+			if p.intents.at(i).tried == p.stage {
 				continue
 			}
 			c := propose(i)
 			if c.op == "" || p.held(c.op, i) {
-				p.intents[i].tried = p.stage
+				p.intents.at(i).tried = p.stage
 				continue
 			}
 			if attempt == 0 && (!found || c.group < group) {
@@ -126,7 +126,7 @@ func (p *planner) try(propose func(i int) choice, before func(i, j int) int) boo
 		if p.attempt(chosen.op, best, chosen.reason) {
 			return true
 		}
-		p.intents[best].tried = p.stage
+		p.intents.at(best).tried = p.stage
 	}
 	return false
 }
@@ -183,7 +183,7 @@ func (p *planner) heir(leader int) int {
 		}
 		if best < 0 || cmp.Or(
 			first(p.hold(OpTransfer, m.Name) == nil, p.hold(OpTransfer, p.c.Members[best].Name) == nil),
-			first(p.intents[i].leaving == "", p.intents[best].leaving == ""),
+			first(p.intents.at(i).leaving == "", p.intents.at(best).leaving == ""),
 			first(!p.outdated(i), !p.outdated(best)),
 			first(!refused(i), !refused(best)),
 			p.lowestFirst(i, best)) < 0 {
@@ -206,8 +206,8 @@ func (p *planner) step(op Op, i int) Step {
 	if step.Revision = p.revision(i); step.Revision == "" {
 		step.Revision = m.Revision
 	}
-	if p.intents[i].fills {
-		slot := &p.goal.Members[p.intents[i].slot]
+	if p.intents.at(i).fills {
+		slot := &p.goal.Members[p.intents.at(i).slot]
 		step.HoldsData, step.Pool = step.HoldsData || slot.HoldsData, cmp.Or(slot.Pool, m.Pool)
 	}
 	return step

@@ -11,7 +11,7 @@ func (p *planner) finishPending() bool {
 		if !op.final() {
 			continue
 		}
-		if p.intents[o.at].doomed && op != OpRestart && op != OpPromote {
+		if p.intents.at(o.at).doomed && op != OpRestart && op != OpPromote {
 			op = p.departure(o.at)
 		}
 		if op == "" || p.held(op, o.at) || p.resting(op, o.at) {
@@ -47,7 +47,7 @@ func (p *planner) removeFailed() bool {
 		return false
 	}
 	return p.try(func(i int) choice {
-		m, in := &p.c.Members[i], &p.intents[i]
+		m, in := &p.c.Members[i], p.intents.at(i)
 		if in.leaving == "" || m.Health == Up && m.Role != Learner || m.Health == Absent && m.needsDrain() {
 			return choice{}
 		}
@@ -65,7 +65,7 @@ func (p *planner) revive() bool {
 	needed := p.margin < 0 || p.c.Stale || p.together
 	hopeless := p.quorumLost()
 	return p.census.ailing > 0 && p.try(func(i int) choice {
-		m, in := &p.c.Members[i], &p.intents[i]
+		m, in := &p.c.Members[i], p.intents.at(i)
 		switch {
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
 		case hopeless && m.Role != Voter && !p.finishes(OpPromote, i): // it would only exit, and hide the verdict
@@ -79,7 +79,7 @@ func (p *planner) revive() bool {
 		return choice{}
 	}, func(i, j int) int {
 		a, b := &p.c.Members[i], &p.c.Members[j]
-		return cmp.Or(first(a.Role == Voter, b.Role == Voter), first(p.intents[i].leaving == "", p.intents[j].leaving == ""),
+		return cmp.Or(first(a.Role == Voter, b.Role == Voter), first(p.intents.at(i).leaving == "", p.intents.at(j).leaving == ""),
 			first(a.Health == Absent, b.Health == Absent), first(a.Health == Down, b.Health == Down), p.lowestFirst(i, j))
 	})
 }
@@ -88,7 +88,7 @@ func (p *planner) revive() bool {
 func (p *planner) undoDepartures() bool {
 	var draining, unwanted, wanted bool
 	for i := range p.observed {
-		m, stays := &p.c.Members[i], p.intents[i].leaving == ""
+		m, stays := &p.c.Members[i], p.intents.at(i).leaving == ""
 		draining = draining || m.Drain != NotDraining
 		unwanted = unwanted || m.Excluded && stays
 		wanted = wanted || m.Excluded && !stays
@@ -98,7 +98,7 @@ func (p *planner) undoDepartures() bool {
 		return true
 	}
 	return draining && p.try(func(i int) choice {
-		if m := &p.c.Members[i]; m.Drain == NotDraining || !m.hasData() || p.intents[i].leaving != "" {
+		if m := &p.c.Members[i]; m.Drain == NotDraining || !m.hasData() || p.intents.at(i).leaving != "" {
 			return choice{}
 		}
 		return choice{op: OpUndrain, reason: ReasonUndoDeparture}
@@ -109,7 +109,7 @@ func (p *planner) undoDepartures() bool {
 func (p *planner) deleteRemains() bool {
 	var highest map[pool]int
 	return p.try(func(i int) choice {
-		m, in := &p.c.Members[i], &p.intents[i]
+		m, in := &p.c.Members[i], p.intents.at(i)
 		if p.retriesJoin(i) {
 			return choice{op: OpDelete, reason: ReasonJoinTimedOut}
 		}
@@ -122,7 +122,7 @@ func (p *planner) deleteRemains() bool {
 		}
 		if p.goal.Ordered && in.slot < 0 {
 			if highest == nil {
-				highest = p.ends(func(j int) bool { return j < p.observed && p.intents[j].slot < 0 }, p.highestFirst)
+				highest = p.ends(func(j int) bool { return j < p.observed && p.intents.at(j).slot < 0 }, p.highestFirst)
 			}
 			if top := &p.c.Members[highest[p.pool(i)]]; top.Name != m.Name {
 				p.note(i, wait(ReasonAwaitingReplacement, "the host can drop "+m.Name+" only after "+top.Name+"."))
@@ -137,10 +137,10 @@ func (p *planner) deleteRemains() bool {
 // been in and out between two observations, and have the only copy of something.
 func (p *planner) retriesJoin(i int) bool {
 	m := &p.c.Members[i]
-	if m.Role != None || !p.intents[i].fills || !p.entering(m) || !p.timedOut(m) {
+	if m.Role != None || !p.intents.at(i).fills || !p.entering(m) || !p.timedOut(m) {
 		return false
 	}
-	return p.role(i) == Voter && !p.goal.Members[p.intents[i].slot].HoldsData
+	return p.role(i) == Voter && !p.goal.Members[p.intents.at(i).slot].HoldsData
 }
 
 // A pool is one StatefulSet: the names that differ only in their ordinal. Names without one go by their Pool.
@@ -150,7 +150,7 @@ func (p *planner) pool(i int) pool {
 	if stem, digits := splitOrdinal(p.c.Members[i].Name); digits != "" {
 		return pool{stem: stem}
 	}
-	if k := p.intents[i].slot; k >= 0 {
+	if k := p.intents.at(i).slot; k >= 0 {
 		return pool{name: p.goal.Members[k].Pool}
 	}
 	return pool{name: p.c.Members[i].Pool}

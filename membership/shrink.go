@@ -13,7 +13,7 @@ func (p *planner) shrink() bool {
 	draining := false
 	for i := range p.observed {
 		m := &p.c.Members[i]
-		draining = draining || m.Health == Up && p.intents[i].leaving != "" && (m.Drain == Draining || m.Drain == DrainStuck)
+		draining = draining || m.Health == Up && p.intents.at(i).leaving != "" && (m.Drain == Draining || m.Drain == DrainStuck)
 	}
 	restartsFirst := p.restartsComeFirst()
 	var crowd map[string]int
@@ -22,7 +22,7 @@ func (p *planner) shrink() bool {
 		rejoin = p.couldRejoin()
 	}
 	return p.try(func(i int) choice {
-		m, in := &p.c.Members[i], &p.intents[i]
+		m, in := &p.c.Members[i], p.intents.at(i)
 		if in.leaving == "" || m.Health != Up || m.Role == Learner || in.doomed {
 			return choice{}
 		}
@@ -79,7 +79,7 @@ func (p *planner) couldRejoin() *Refusal {
 	}
 	i := -1
 	for j := range p.observed {
-		if m := &p.c.Members[j]; m.Role == Voter && m.Health == Up && p.intents[j].leaving != "" && p.returns(j) &&
+		if m := &p.c.Members[j]; m.Role == Voter && m.Health == Up && p.intents.at(j).leaving != "" && p.returns(j) &&
 			(i < 0 || cmp.Or(first(!m.Leader, !p.c.Members[i].Leader), p.highestFirst(j, i)) < 0) {
 			i = j
 		}
@@ -101,7 +101,7 @@ func (p *planner) couldRejoin() *Refusal {
 func (p *planner) restartsComeFirst() bool {
 	i := -1
 	for j := range p.observed {
-		if m := &p.c.Members[j]; m.Role == Voter && m.Health == Up && p.intents[j].leaving == "" && p.outdated(j) && (i < 0 || p.lowestFirst(j, i) < 0) {
+		if m := &p.c.Members[j]; m.Role == Voter && m.Health == Up && p.intents.at(j).leaving == "" && p.outdated(j) && (i < 0 || p.lowestFirst(j, i) < 0) {
 			i = j
 		}
 	}
@@ -112,11 +112,12 @@ func (p *planner) restartsComeFirst() bool {
 	for j := range end.Members {
 		m := &end.Members[j]
 		m.Role, m.Leader, m.Vote, m.Excluded, m.Drain = None, j == i, "", false, NotDraining
-		if p.intents[j].fills {
+		if p.intents.at(j).fills {
 			m.Role = p.role(j)
 		}
 	}
-	for k, at := range p.places {
+	for k := range p.places.n {
+		at := p.places.at(k)
 		if slot := &p.goal.Members[k]; !at.unused && at.holder < 0 && at.remains >= 0 {
 			end.Members[at.remains].Role = slot.role()
 		}
@@ -135,7 +136,7 @@ func (p *planner) restart() bool {
 	outage := p.policy.AllowDowntime && p.census.voters > 0 && p.growing() && p.restartIsOutage(p.copy(), p.firstVoter())
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
-		if m.Health != Up || !m.inCluster() || p.intents[i].leaving != "" || !p.outdated(i) {
+		if m.Health != Up || !m.inCluster() || p.intents.at(i).leaving != "" || !p.outdated(i) {
 			return choice{}
 		}
 		c := choice{op: OpRestart, reason: ReasonUpdateMember, group: withoutVote}
