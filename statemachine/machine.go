@@ -196,7 +196,7 @@ type Recovery[S, E ~string] struct {
 //
 // Keys are read in turn, and nothing renews a resumed lease until its Handle is
 // run. So pass no more keys at once than can be read well within a lease.
-func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, config RecoverOptions) ([]Recovery[S, E], error) {
+func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, opts RecoverOptions) ([]Recovery[S, E], error) {
 	var recovered []Recovery[S, E]
 	var errs []error
 	for _, key := range keys {
@@ -207,7 +207,7 @@ func (m *Machine[S, E]) Recover(ctx context.Context, keys []string, config Recov
 		var orphan Lease
 		at, err := m.update(ctx, revision[S, E]{key: key}, newID(), func(r Record[S, E], c Call) (Record[S, E], error) {
 			orphan = r.Lease
-			return m.table.Recover(r, config, c)
+			return m.table.Recover(r, opts, c)
 		})
 		if err != nil {
 			if !errors.Is(err, ErrNotOrphan) {
