@@ -140,6 +140,12 @@ func (m *Member) UnmarshalJSON(data []byte) error {
 	return parseDuration("cluster.members.for", wire.For, &m.For)
 }
 
+// UnmarshalJSON reads the JSON form, and refuses unknown fields.
+func (g *Goal) UnmarshalJSON(data []byte) error {
+	type fields Goal
+	return decodeStrictly("goal", data, (*fields)(g))
+}
+
 // MarshalJSON writes the JSON form.
 func (p Policy) MarshalJSON() ([]byte, error) {
 	type fields Policy
