@@ -42,7 +42,7 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 	}
 	decision, err := r.decide(&rd, goal)
 	if err != nil {
-		return Result{}, fmt.Errorf("the observation is malformed: %w", err)
+		return Result{}, fmt.Errorf("the observation or the rule set is malformed: %w", err)
 	}
 	b := &rd.next.Bootstrap
 	result := Result{Decision: decision, Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID, Cause: rd.engineErr}

@@ -47,7 +47,7 @@ func (s *state) mayEnter(op Op, i int, role Role) *Refusal {
 	case m.diskLost():
 		// A voter that has forgotten its votes and its log can elect two leaders in one term.
 		return blocked(ReasonDiskLost, m.label()+" has lost its disk, and must not run under its old ID. Remove it, and add it anew.")
-	case m.Role == None && s.policy.Engine.Join(*m, role) != op:
+	case m.Role == None && s.join(m, role) != op:
 		return notNow(op, m, "that is not the engine's next step for a newcomer")
 	}
 	for _, p := range s.open {
@@ -100,7 +100,7 @@ func (s *state) mayLeave(op Op, m *Member) *Refusal {
 	case m.needsDrain():
 		return undrained(m)
 	}
-	if next := s.policy.Engine.Leave(*m); next != op {
+	if next := s.leave(m); next != op {
 		return notNow(op, m, "the engine's next step for it is "+string(next))
 	}
 	return nil

@@ -47,10 +47,10 @@ func Check(c Cluster, s Step, p Policy) error {
 		}
 		_, refusal = st.check(s.Op, i, s.Role)
 	}
-	if refusal != nil {
+	if refusal != nil && st.fault == nil {
 		return refusal
 	}
-	return nil
+	return st.fault
 }
 
 func (s *Step) validate(e *Engine) error {
@@ -248,10 +248,7 @@ func (s *state) engineAgrees(op Op, i int) *Refusal {
 	if m := s.member(i); op == OpRestart && m.Health == Up && s.c.Busy != "" {
 		return wait(ReasonEngineBusy, doing(op, m)+" must wait: "+s.c.Busy+".")
 	}
-	if s.policy.Engine.Refuse == nil {
-		return nil
-	}
-	return s.policy.Engine.Refuse(s.c, op, i)
+	return s.refuse(&s.c, op, i)
 }
 
 // leaderHandsOver is half of rule 6. Taking the leader away stalls writes for an election; a handover does not.

@@ -10,11 +10,13 @@ import (
 //
 // Its functions must be pure: they may not change or keep their arguments, nor depend on the order of the members.
 // The cluster that they see may hold extra members with the role [None], for names that are yet to be created.
-// Name, Quorum, Join and Leave are required.
+// Name, Quorum, Join and Leave are required. An answer that these comments rule out is an [InputError].
 type Engine struct {
+	// Name is all that JSON carries, so give a built-in rule set that you have changed another.
 	Name string
 
-	// Quorum returns the rule under which c can serve and change. Its positions are those of c.Members.
+	// Quorum returns the rule under which c can serve and change. Its positions are those of c.Members, and
+	// it must be valid: for "never", return a majority of nobody.
 	Quorum func(c Cluster) quorum.Rule
 	// HasRole reports whether the engine has such members. Nil means that it has voters only.
 	HasRole func(Role) bool
@@ -26,13 +28,13 @@ type Engine struct {
 	// Leave returns the next op that takes m out of the cluster, once its data is drained: OpExclude, or the last one,
 	// OpRemove or OpStop.
 	Leave func(m Member) Op
-	// HandOver returns the op that makes heir the leader, or "" if it cannot lead. Nil means that the engine has no
-	// such call, and elects a leader when it needs one.
+	// HandOver returns OpTransfer, or "" if heir cannot lead. Nil means that the engine has no such call,
+	// and elects a leader when it needs one.
 	HandOver func(heir Member) Op
 
 	// Refuse returns what the engine itself would refuse, or would accept and should not, when op is done to
 	// c.Members[i]; otherwise nil. The planner has already checked the rules that all engines share. For OpClear, i
-	// is -1.
+	// is -1. A refusal needs a Verdict and a Reason.
 	Refuse func(c Cluster, op Op, i int) *Refusal
 	// React returns the states that c passes through as the engine reacts to a change by itself: it picks new voters,
 	// or elects a leader. Each has the members of c in the same positions. Quorum must hold in all. Nil means none.
@@ -63,7 +65,8 @@ func (e Engine) JoinsByItself() bool {
 }
 
 func (e *Engine) isZero() bool {
-	return e.Name == "" && e.Quorum == nil && e.Join == nil && e.Leave == nil
+	return e.Name == "" && e.Quorum == nil && e.HasRole == nil && e.Join == nil && e.Leave == nil && e.HandOver == nil &&
+		e.Refuse == nil && e.React == nil && !e.DataNeverVotes && !e.DropsDead && e.MaxFounders == 0
 }
 
 func (e *Engine) has(r Role) bool { return r == Voter || e.HasRole != nil && e.HasRole(r) }

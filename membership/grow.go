@@ -15,7 +15,7 @@ func (p *planner) promote() bool {
 		if m.Role != Learner || in.leaving != "" || m.Health != Up {
 			return choice{}
 		}
-		op := p.policy.Engine.Join(*m, p.role(i))
+		op := p.join(m, p.role(i))
 		switch {
 		case op == "":
 			return choice{}
@@ -42,7 +42,7 @@ func (p *planner) admit() bool {
 		if m.inCluster() || !p.intents.at(i).fills || m.Wiped {
 			return choice{}
 		}
-		op := p.policy.Engine.Join(*m, p.role(i))
+		op := p.join(m, p.role(i))
 		if op == "" {
 			return choice{}
 		}

@@ -14,7 +14,9 @@ func Next(c Cluster, g Goal, p Policy) (Decision, error) {
 	if err := pl.prepare(&c); err != nil {
 		return Decision{}, err
 	}
-	pl.decide()
+	if pl.decide(); pl.fault != nil {
+		return Decision{}, pl.fault
+	}
 	return pl.decision, nil
 }
 

@@ -43,7 +43,9 @@ func Plan(c Cluster, g Goal, p Policy) (Forecast, error) {
 		if err := pl.prepare(&c); err != nil {
 			return Forecast{}, err
 		}
-		pl.decide()
+		if pl.decide(); pl.fault != nil {
+			return Forecast{}, pl.fault
+		}
 		d := &pl.decision
 		if spent == 0 {
 			f.Verdict, f.Reason, f.Message, f.Margin = d.Verdict, d.Reason, d.Message, pl.margin
@@ -58,7 +60,9 @@ func Plan(c Cluster, g Goal, p Policy) (Forecast, error) {
 		}
 		f.Steps = append(f.Steps, PlannedStep{Step: d.Step, Reason: d.Reason, Margin: d.Margin})
 		together = (d.Step.Op == OpStart || d.Step.Op == OpRestart) && (together || pl.margin < 0)
-		c = pl.foresee(len(f.Steps))
+		if c = pl.foresee(len(f.Steps)); pl.fault != nil {
+			return Forecast{}, pl.fault
+		}
 	}
 }
 
@@ -109,7 +113,7 @@ func (p *planner) settle(m *Member, n int) {
 	step, engine := &p.decision.Step, &p.policy.Engine
 	switch step.Op {
 	case OpAdd:
-		if engine.Join(Member{Role: None, Health: Absent}, step.Role) == OpAdd {
+		if p.join(&Member{Role: None, Health: Absent}, step.Role) == OpAdd {
 			m.Health, m.For = Absent, 0
 		}
 	case OpStart, OpRestart:

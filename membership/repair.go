@@ -32,7 +32,7 @@ func (p *planner) departure(i int) Op {
 	m := &p.c.Members[i]
 	switch {
 	case !m.needsDrain():
-		return p.policy.Engine.Leave(*m)
+		return p.leave(m)
 	case m.Drain == NotDraining:
 		return OpDrain
 	}

@@ -91,8 +91,8 @@ func (p *planner) couldRejoin() *Refusal {
 		}
 	}
 	c.Members[i] = Member{Name: c.Members[i].Name, Role: None, Health: Absent}
-	if op := p.policy.Engine.Join(c.Members[i], Voter); op == OpAdd {
-		return p.policy.Engine.Refuse(c, op, i)
+	if op := p.join(&c.Members[i], Voter); op == OpAdd {
+		return p.refuse(&c, op, i)
 	}
 	return nil
 }

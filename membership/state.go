@@ -18,6 +18,7 @@ type state struct {
 	open     []openStep
 
 	quorumless *Refusal // once it has been worked out
+	fault      error    // the engine's first bad answer
 }
 
 // An openStep is a pending step that may still land, with the position of its target.
@@ -41,7 +42,7 @@ func (s *state) load(c *Cluster, extra int) error {
 	if len(s.open) > 1 {
 		slices.SortFunc(s.open, func(a, b openStep) int { return compareSteps(&a.Step, &b.Step) })
 	}
-	return nil
+	return s.fault
 }
 
 // own must come before any change to the members, even one that is taken back.
@@ -74,7 +75,7 @@ func marginUnder(rule quorum.Rule, members []Member) int {
 	return rule.MarginFunc(func(i int) bool { return i < len(members) && members[i].Health == Up })
 }
 
-func (s *state) marginOf(c Cluster) int { return marginUnder(s.policy.Engine.Quorum(c), c.Members) }
+func (s *state) marginOf(c Cluster) int { return marginUnder(s.quorumOf(&c), c.Members) }
 
 // land does to c what the step does at once, before the engine reacts. A step whose target has moved on does nothing.
 func (s *state) land(c *Cluster, op Op, i int, role Role) {
@@ -113,19 +114,6 @@ func (s *state) land(c *Cluster, op Op, i int, role Role) {
 		c.Leftovers = c.Leftovers || m.Excluded || op == OpStop && m.Drain != NotDraining
 		m.Role, m.Health, m.Leader, m.Vote, m.Excluded, m.Drain = None, Down, false, "", false, NotDraining
 	}
-}
-
-// react lets the engine respond to a change. It returns where c ends up, and the lowest margin on the way.
-func (s *state) react(c Cluster) (Cluster, int) {
-	lowest := s.marginOf(c)
-	if s.policy.Engine.React != nil {
-		for _, next := range s.policy.Engine.React(c) {
-			if len(next.Members) == len(c.Members) {
-				c, lowest = next, min(lowest, s.marginOf(next))
-			}
-		}
-	}
-	return c, lowest
 }
 
 // marginAfter returns the lowest margin that a step passes through.
@@ -185,14 +173,6 @@ func (s *state) restartIsOutage(c Cluster, i int) bool {
 	}
 	s.land(&c, OpRestart, i, "")
 	return s.marginOf(c) < 0
-}
-
-// handOver returns the op that makes heir the leader, or "" if there is none or it cannot lead.
-func (s *state) handOver(heir *Member) Op {
-	if s.policy.Engine.HandOver == nil || heir.Role != Voter || heir.Health != Up {
-		return ""
-	}
-	return s.policy.Engine.HandOver(*heir)
 }
 
 // Margin returns how many further failures the cluster survives. Below 0 it has no quorum.

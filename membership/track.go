@@ -20,6 +20,9 @@ const (
 
 // Memory is what [Track] carries from one observation to the next. The zero value is a fresh start. It is a plain
 // value that marshals to JSON, to be stored anywhere; with several controllers, store it by compare-and-set.
+//
+// Its JSON is for storage, and is not the JSON form: durations are nanoseconds, and unknown fields are ignored. Every
+// later release reads it.
 type Memory struct {
 	At      time.Time  `json:"at,omitzero"`
 	Members []Sighting `json:"members,omitempty"`

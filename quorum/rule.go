@@ -103,10 +103,25 @@ func (r Rule) Validate(n int) error {
 	if err := r.problem(); err != nil {
 		return err
 	}
-	if all := r.positions(); len(all) > 0 && all[len(all)-1] >= n {
-		return fmt.Errorf("quorum: the rule refers to position %d, and there are %d members", all[len(all)-1], n)
+	if highest := r.highest(); highest >= max(n, 0) {
+		return fmt.Errorf("quorum: the rule refers to position %d, and there are %d members", highest, n)
 	}
 	return nil
+}
+
+// highest returns the highest position that the rule refers to, or -1.
+func (r Rule) highest() int {
+	highest := bits.Len64(r.low) - 1
+	if r.rest == nil {
+		return highest
+	}
+	if n := len(r.rest.high); n > 0 {
+		highest = r.rest.high[n-1]
+	}
+	for _, part := range r.rest.parts {
+		highest = max(highest, part.highest())
+	}
+	return highest
 }
 
 func (r Rule) problem() error {
