@@ -114,4 +114,12 @@ func TestAFaultSaysWhetherItHitAnything(t *testing.T) {
 			t.Errorf("fault %d does not tell a member from a misspelt name", i)
 		}
 	}
+	c := fake.New(fake.Config{Members: []membership.Slot{{Name: "a", Zone: "z"}, {Name: "b"}, {Name: "c"}}})
+	c.Turn(nil)
+	if c.Partition() || c.Partition("A") || c.Partition("A", "b") || c.Recover("A") || c.FailZone("Z") {
+		t.Error("a misspelt name was hit")
+	}
+	if !c.Partition("a", "b") || !c.Recover("a") || !c.FailZone("z") {
+		t.Error("a member was missed")
+	}
 }

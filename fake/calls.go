@@ -77,7 +77,9 @@ func (c *Cluster) Turn(round func()) {
 	outer := c.window
 	defer c.switchTurn(outer)
 	c.switchTurn(c.upsets)
-	round()
+	if round != nil {
+		round()
+	}
 }
 
 func (c *Cluster) switchTurn(window int) {

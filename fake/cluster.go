@@ -52,7 +52,7 @@ type Config struct {
 	Log func(line string)
 }
 
-// A Cluster is a host, the engine's processes on it, a store, and a clock.
+// A Cluster is a host, the engine's processes on it, a store, and a clock. Make one with [New].
 type Cluster struct {
 	config Config
 	engine engine

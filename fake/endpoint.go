@@ -25,7 +25,7 @@ var (
 )
 
 // An Endpoint takes etcd's calls for the member of one name, with etcd's checks in etcd's order. Besides etcd's errors,
-// any call may return [ErrConnectionRefused] or [ErrHang].
+// any call may return [ErrConnectionRefused] or [ErrHang]. Get one from [Cluster.Etcd].
 type Endpoint struct {
 	c    *Cluster
 	name string

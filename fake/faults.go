@@ -9,8 +9,8 @@ import (
 // Crash takes down the machine that has the name's disk, until [Cluster.Recover] or [Cluster.Heal]. The host reports the
 // process as failed. A replacement on a new disk is not affected.
 //
-// Like Kill, Restart, Wipe and Freeze, it reports whether the name has a process or a disk. If not, nothing happens; so
-// check the result, or a misspelt name tests nothing.
+// Like the other faults on what exists, it reports whether the name has a process or a disk. Check the result, or a
+// misspelt name tests nothing.
 func (c *Cluster) Crash(name string) bool {
 	return c.fault(name, "crashes", c.crash)
 }
@@ -71,9 +71,10 @@ func (c *Cluster) Slow(name string, d time.Duration) {
 	c.fault(name, "becomes slow to join", func(n *node) { n.slow = min(max(d, 0), never/4) })
 }
 
-// Recover ends every fault on one name, except a Kill and the loss of its zone.
-func (c *Cluster) Recover(name string) {
-	c.fault(name, "recovers", c.recover)
+// Recover ends every fault on one name, except a Kill and the loss of its zone. It reports whether the name has a
+// process or a disk.
+func (c *Cluster) Recover(name string) bool {
+	return c.fault(name, "recovers", c.recover)
 }
 
 func (c *Cluster) recover(n *node) {
@@ -91,13 +92,18 @@ func (c *Cluster) recover(n *node) {
 }
 
 // Partition cuts the names off from all the others, though not from each other. Controllers still reach everyone.
-func (c *Cluster) Partition(names ...string) {
+// It reports whether there are names, and each has a process or a disk; one that has neither is cut off once it starts.
+func (c *Cluster) Partition(names ...string) bool {
 	c.note("FAULT ", strings.Join(names, " and "), " cut off")
 	c.serial++
+	all := len(names) > 0
 	for _, name := range names {
-		c.move(c.node(name), c.serial)
+		n := c.node(name)
+		all = all && n.exists()
+		c.move(n, c.serial)
 	}
 	c.upset()
+	return all
 }
 
 func (c *Cluster) move(n *node, side int) {
@@ -112,16 +118,20 @@ func (c *Cluster) move(n *node, side int) {
 	n.side = side
 }
 
-// FailZone crashes every machine in a zone, and keeps new processes out of it, until [Cluster.Heal].
-func (c *Cluster) FailZone(zone string) {
+// FailZone crashes every machine in a zone, and keeps new processes out of it, until [Cluster.Heal]. It reports
+// whether the zone has a process or a disk.
+func (c *Cluster) FailZone(zone string) bool {
 	c.note("FAULT zone ", zone, " fails")
 	c.lostZones = append(c.lostZones, zone)
+	hit := false
 	for _, n := range c.nodes {
 		if n.slot.Zone == zone {
+			hit = hit || n.exists()
 			c.crash(n)
 		}
 	}
 	c.upset()
+	return hit
 }
 
 // BreakRevision makes every process that starts on the revision fail. Nothing heals it but another revision.
@@ -145,11 +155,13 @@ func (c *Cluster) Heal() {
 func (c *Cluster) fault(name, what string, do func(*node)) (exists bool) {
 	c.note("FAULT ", name, " ", what)
 	n := c.node(name)
-	exists = n.proc != nil || n.disk != nil
+	exists = n.exists()
 	do(n)
 	c.upset()
 	return exists
 }
+
+func (n *node) exists() bool { return n.proc != nil || n.disk != nil }
 
 func (c *Cluster) upset() {
 	c.upsets++

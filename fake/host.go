@@ -13,7 +13,7 @@ import (
 )
 
 // A Host runs a cluster's processes and keeps their disks. Observe and Apply make it a [quorate.Host]; Start, Stop and
-// Delete are for controllers that choose each process's settings themselves.
+// Delete are for controllers that choose each process's settings themselves. Get one from [Cluster.Host].
 type Host struct{ c *Cluster }
 
 var _ quorate.Host = Host{}

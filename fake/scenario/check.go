@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,6 +30,15 @@ type Options struct {
 }
 
 const defaultScenarios = 2000
+
+func (o *Options) validate() error {
+	for _, kind := range o.Without {
+		if kind != Wait && !slices.ContainsFunc(weights[:], func(w weighted) bool { return w.kind == kind }) {
+			return fmt.Errorf("the option Without has %q, which is not a kind of event", kind)
+		}
+	}
+	return nil
+}
 
 // Stats count what a search has done.
 type Stats struct {
@@ -103,6 +113,9 @@ func source(s *Scenario) string {
 // Search runs scenarios until one fails, and shrinks that. The failure is nil if all pass. It ignores the environment.
 func Search(start Factory, o Options) (Stats, *Failure) {
 	var stats Stats
+	if err := o.validate(); err != nil {
+		return stats, &Failure{Err: err}
+	}
 	for k := range uint64(cmp.Or(max(o.Scenarios, 0), defaultScenarios)) {
 		s := o.generate(o.Seed + k)
 		stats.Scenarios++
@@ -120,6 +133,9 @@ func Search(start Factory, o Options) (Stats, *Failure) {
 // Check is [Search] as a test. It logs the statistics, or fails with the report and the command that replays it.
 func Check(tb testing.TB, start Factory, o Options) {
 	tb.Helper()
+	if err := o.validate(); err != nil {
+		tb.Fatalf("%v", err)
+	}
 	o.Seed = setting(tb, "QUORATE_SEED", o.Seed, 64)
 	o.Scenarios = int(setting(tb, "QUORATE_SCENARIOS", uint64(max(o.Scenarios, 0)), 31))
 	began := time.Now()

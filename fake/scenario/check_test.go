@@ -108,6 +108,14 @@ func TestRunJudges(t *testing.T) {
 	}
 }
 
+func TestAMisspeltKindIsNotLeftOutInSilence(t *testing.T) {
+	t.Parallel()
+	_, f := scenario.Search(strict(policy()), scenario.Options{Scenarios: 1, Without: []scenario.Kind{scenario.Wait, scenario.Kill, "wpie"}})
+	if !strings.Contains(f.String(), `"wpie", which is not a kind`) {
+		t.Errorf("got %v", f)
+	}
+}
+
 // A recorder keeps what Check says.
 type recorder struct {
 	testing.TB

@@ -10,12 +10,14 @@ import (
 	"github.com/quorate-go/quorate/fake"
 )
 
-// weights says how often each kind of event comes up. Those that destroy are rare, because a cluster that is beyond
-// repair tests little.
-var weights = [...]struct {
+type weighted struct {
 	kind   Kind
 	weight int
-}{
+}
+
+// weights says how often each kind of event comes up. Those that destroy are rare, because a cluster that is beyond
+// repair tests little.
+var weights = [...]weighted{
 	{Resize, 14}, {ResizeOthers, 6}, {Roll, 6}, {BadRoll, 2}, {Replace, 5}, {Move, 2},
 	{Crash, 4}, {Kill, 3}, {Restart, 3}, {Wipe, 3}, {Freeze, 5}, {Partition, 4}, {FailZone, 1}, {Slow, 1}, {Unschedule, 2},
 	{Recover, 3}, {Heal, 2},
