@@ -45,6 +45,7 @@ type Config struct {
 
 // A Reconciler brings one cluster to a goal, one step at a time. It keeps nothing in memory that matters, starts no
 // goroutine, and is cheap to make. Any number may run at once, in one process or several, on the same record.
+// Make one with [New].
 type Reconciler struct {
 	config Config
 	ledger ledger
@@ -96,7 +97,7 @@ const (
 	OutcomeUnknown Outcome = "unknown" // it may take effect at any moment
 )
 
-// A Result is what one Step saw, decided and did.
+// A Result is what one Step saw, decided and did. With an error it is zero.
 type Result struct {
 	// Decision has the verdict, with its reason and message. Its RetryAfter is always positive here, whatever the
 	// verdict, so it can be a controller-runtime RequeueAfter as it stands. It is a few milliseconds after a step or a

@@ -39,7 +39,8 @@ type Config struct {
 }
 
 // A Machine applies a [Table] to the records in a [Store], one for each key. It
-// is safe for concurrent use, and any number of Machines may share a Store.
+// is safe for concurrent use, and any number of Machines may share a Store. Make
+// one with [New].
 //
 // Every change is a compare-and-set. If a write fails with its outcome unknown,
 // even because ctx ended, the Machine spends up to five seconds more on reading
