@@ -34,6 +34,10 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 		seen = &disk
 	case at >= 0 && (r.Seats[at].Removed || r.Seats[at].Leaving):
 		decision = wait(ReasonMemberRemoved, name+" has been removed, and its disk must be deleted before the name is used again.")
+		if seat := r.Seats[at]; !seat.Removed && seat.ID != "" && !seat.Lost && seat.disowns(&disk) {
+			seat.Lost = true // the removal may never land, and then this decides whether quorum can return
+			decision.Record = r.withSeat(at, seat)
+		}
 	case at < 0:
 		decision = r.admitSeatless(name, &disk)
 	default:
@@ -76,7 +80,7 @@ func (r *Record) admitSeatless(name string, disk *Disk) Decision {
 func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 	name, fresh := seat.Name, seat.Stamp == "" && !seat.Used
 	switch {
-	case seat.Stamp != "" && seat.Stamp != disk.Stamp, seat.Used && disk.Contents == Empty, seat.misjoined(disk):
+	case seat.disowns(disk):
 		seat.Lost = true
 		return refuse(membership.ReasonDiskLost, name+" has lost the disk that it ran on, and must not start on another. It has to be replaced.")
 	case fresh && disk.Contents == Unknown:
@@ -86,11 +90,19 @@ func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 		return refuse(ReasonForeignDisk, name+" is to start afresh, and its disk holds another member's data.")
 	case r.Phase == Claimed && slices.ContainsFunc(r.Seats, func(s Seat) bool { return s.Occupied }):
 		return wait(ReasonAbandoning, "data has turned up on a founder's disk, so the founding goes no further.")
+	case fresh && r.Phase == Formed && seat.ID == "" && slices.Contains(r.Founders, name):
+		// The founders that did not form the cluster are too few to form another, until a blank process takes the name of
+		// one that did. A seat with an ID is either such a founder's own, or one that the engine has added.
+		if at := slices.IndexFunc(r.Seats, func(s Seat) bool { return s.Founding }); at >= 0 {
+			return wait(ReasonFounderAstray, name+" must wait until "+r.Seats[at].Name+
+				", which was started as a founder, has joined, restarted or been deleted. Together they could found a second cluster.")
+		}
 	}
 	seat.Stamp, seat.Lost, seat.Used = disk.Stamp, false, seat.Used || disk.Contents == Data
+	// Some engines write to their disk before they form, and need the list again after a restart.
+	seat.Founding = r.Phase == Claimed && disk.Contents != Unknown && slices.Contains(r.Founders, name)
 	switch {
-	case r.Phase == Claimed && disk.Contents != Unknown && slices.Contains(r.Founders, name):
-		// Some engines write to their disk before they form, and need the list again after a restart.
+	case seat.Founding:
 		return r.start(Found, name)
 	case disk.Contents == Empty:
 		return r.start(Join, name)

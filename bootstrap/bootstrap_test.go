@@ -42,6 +42,34 @@ func formed(seats ...Seat) Record {
 	return Record{Phase: bootstrap.Formed, Token: "old", ClusterID: "one", Seats: seats}
 }
 
+// astray is a formed cluster whose founder b has not joined it.
+func astray(a Seat) Record {
+	r := formed(a, Seat{Name: "b", Stamp: "b", Founding: true})
+	r.Founders = abc
+	return r
+}
+
+func TestBootstrapAFoundersNameIsFreeOnceTheOthersHaveJoined(t *testing.T) {
+	r, blank := astray(Seat{Name: "a"}), Disk{Contents: bootstrap.Empty, Stamp: "a"}
+	decide := func(b Evidence) *Record {
+		d, err := bootstrap.Decide(r, bootstrap.Request{Founders: abc, Evidence: []Evidence{b, {Name: "c", ClusterID: "one", Quorate: true}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return d.Record
+	}
+	if next := decide(Evidence{Name: "b", Running: true}); next != nil {
+		t.Errorf("a silent founder changed the record: %+v", next)
+	}
+	next := decide(Evidence{Name: "b", ClusterID: "one"})
+	if next == nil || !r.Seats[1].Founding {
+		t.Fatalf("got %+v from %+v", next, r)
+	}
+	if d, err := bootstrap.Admit(*next, "a", blank); err != nil || d.Action != bootstrap.Join {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}
+
 func TestBootstrapDecide(t *testing.T) {
 	allEmpty := []Evidence{empty("a"), empty("b"), empty("c")}
 	a, b := Seat{Name: "a", Stamp: "a"}, Seat{Name: "b", Stamp: "b"}
@@ -101,20 +129,24 @@ func TestBootstrapAdmit(t *testing.T) {
 		want   string
 		seat   *Seat // as it must be stored
 	}{
-		"no record, empty":           {Record{}, blank, "wait NotClaimed", nil},
-		"no record, unknown":         {Record{}, Disk{Stamp: "a"}, "resume Resuming", nil},
-		"a founder":                  {claimed(), blank, "found Founding", &Seat{Name: "a", Stamp: "a"}},
-		"a founder, again":           {claimed(Seat{Name: "a", Stamp: "a"}), blank, "found Founding", nil},
-		"a founder, unknown":         {claimed(), Disk{Stamp: "a"}, "wait DisksUnknown", nil},
-		"a wiped founder":            {claimed(Seat{Name: "a", Stamp: "z"}), blank, "refuse DiskLost", &Seat{Name: "a", Stamp: "z", Lost: true}},
-		"a founder on old data":      {claimed(), used, "refuse ForeignDisk", &Seat{Name: "a", Occupied: true}},
-		"a founder beside old data":  {claimed(Seat{Name: "a"}, Seat{Name: "b", Occupied: true}), blank, "wait Abandoning", nil},
-		"a late founder":             {formed(Seat{Name: "a"}), blank, "join Joining", &Seat{Name: "a", Stamp: "a"}},
-		"a member":                   {formed(), used, "resume Resuming", nil},
-		"data wiped, the stamp kept": {formed(Seat{Name: "a", Stamp: "a", Used: true}), blank, "refuse DiskLost", &Seat{Name: "a", Stamp: "a", Used: true, Lost: true}},
-		"the disk comes back":        {formed(Seat{Name: "a", Stamp: "a", Lost: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
-		"an adopted member":          {formed(Seat{Name: "a", Used: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
-		"a newcomer on an old disk":  {formed(Seat{Name: "a", ID: "new"}), used, "refuse ForeignDisk", &Seat{Name: "a", ID: "new", Lost: true}},
+		"no record, empty":                             {Record{}, blank, "wait NotClaimed", nil},
+		"no record, unknown":                           {Record{}, Disk{Stamp: "a"}, "resume Resuming", nil},
+		"a founder":                                    {claimed(), blank, "found Founding", &Seat{Name: "a", Stamp: "a", Founding: true}},
+		"a founder, again":                             {claimed(Seat{Name: "a", Stamp: "a", Founding: true}), blank, "found Founding", nil},
+		"a founder, once it has formed":                {formed(Seat{Name: "a", Stamp: "a", Founding: true}), blank, "join Joining", &Seat{Name: "a", Stamp: "a"}},
+		"a founder's namesake, beside a stray founder": {astray(Seat{Name: "a"}), blank, "wait FounderAstray", nil},
+		"a late founder, beside a stray one":           {astray(Seat{Name: "a", ID: "placeholder"}), blank, "join Joining", &Seat{Name: "a", ID: "placeholder", Stamp: "a"}},
+		"wiped while it leaves":                        {formed(Seat{Name: "a", ID: "a", Stamp: "z", Leaving: true}), blank, "wait MemberRemoved", &Seat{Name: "a", ID: "a", Stamp: "z", Leaving: true, Lost: true}},
+		"a founder, unknown":                           {claimed(), Disk{Stamp: "a"}, "wait DisksUnknown", nil},
+		"a wiped founder":                              {claimed(Seat{Name: "a", Stamp: "z"}), blank, "refuse DiskLost", &Seat{Name: "a", Stamp: "z", Lost: true}},
+		"a founder on old data":                        {claimed(), used, "refuse ForeignDisk", &Seat{Name: "a", Occupied: true}},
+		"a founder beside old data":                    {claimed(Seat{Name: "a"}, Seat{Name: "b", Occupied: true}), blank, "wait Abandoning", nil},
+		"a late founder":                               {formed(Seat{Name: "a"}), blank, "join Joining", &Seat{Name: "a", Stamp: "a"}},
+		"a member":                                     {formed(), used, "resume Resuming", nil},
+		"data wiped, the stamp kept":                   {formed(Seat{Name: "a", Stamp: "a", Used: true}), blank, "refuse DiskLost", &Seat{Name: "a", Stamp: "a", Used: true, Lost: true}},
+		"the disk comes back":                          {formed(Seat{Name: "a", Stamp: "a", Lost: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
+		"an adopted member":                            {formed(Seat{Name: "a", Used: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
+		"a newcomer on an old disk":                    {formed(Seat{Name: "a", ID: "new"}), used, "refuse ForeignDisk", &Seat{Name: "a", ID: "new", Lost: true}},
 		"a learner under its predecessor's ID": {formed(Seat{Name: "a", ID: "new", Role: "learner", Stamp: "a"}), Disk{Contents: bootstrap.Data, Stamp: "a", MemberID: "old"},
 			"refuse DiskLost", &Seat{Name: "a", ID: "new", Role: "learner", Stamp: "a", Lost: true}},
 		"another cluster's disk": {formed(), Disk{Contents: bootstrap.Data, Stamp: "a", ClusterID: "two"}, "refuse ForeignDisk", nil},

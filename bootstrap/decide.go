@@ -124,6 +124,7 @@ func (r *Record) found(d dossier, id string, req *Request) Decision {
 	if slices.ContainsFunc(d, func(e Evidence) bool { return e.Quorate }) {
 		next := *r
 		next.Phase, next.ClusterID = Formed, id
+		next.Seats, _ = r.arrivals(d)
 		return Decision{Action: Resume, Reason: ReasonResuming, Record: &next, Message: "cluster " + id + " has formed."}
 	}
 	var able, occupied []string
@@ -192,12 +193,26 @@ func (r *Record) lingering(d dossier) []string {
 	return names
 }
 
+// arrivals returns the seats, with Founding cleared for the members that say they are in the cluster.
+func (r *Record) arrivals(d dossier) (seats []Seat, changed bool) {
+	seats = r.Seats
+	for i := range seats {
+		if seats[i].Founding && d.about(seats[i].Name).ClusterID != "" {
+			if !changed {
+				seats, changed = slices.Clone(seats), true
+			}
+			seats[i].Founding = false
+		}
+	}
+	return seats, changed
+}
+
 // carryOn is rules 4 and 7 for a cluster that has formed.
 func (r *Record) carryOn(d dossier, id string) Decision {
 	decision := Decision{Action: Resume, Reason: ReasonResuming, Message: "the cluster has been founded already."}
-	if r.ClusterID != id {
+	if seats, changed := r.arrivals(d); changed || r.ClusterID != id {
 		next := *r
-		next.ClusterID = id
+		next.ClusterID, next.Seats = id, seats
 		decision.Record = &next
 	}
 	if slices.ContainsFunc(d, func(e Evidence) bool { return e.Quorate }) ||

@@ -27,6 +27,7 @@ const (
 	ReasonClusterExists membership.Reason = "ClusterExists"
 	ReasonAbandoning    membership.Reason = "Abandoning"
 	ReasonFoundersLost  membership.Reason = "FoundersLost"
+	ReasonFounderAstray membership.Reason = "FounderAstray"
 	ReasonSplitBrain    membership.Reason = "SplitBrain"
 	ReasonAllDisksEmpty membership.Reason = "AllDisksEmpty"
 	ReasonRecovering    membership.Reason = "Recovering"

@@ -56,6 +56,9 @@ type Seat struct {
 	Stamp string `json:"stamp,omitempty"`
 	// Used says that the member has run, so that an empty disk means a wiped one.
 	Used bool `json:"used,omitempty"`
+	// Founding says that a process may be running with the founder list, and looking for others to found with. [Decide]
+	// clears it once the member says that it is in the cluster.
+	Founding bool `json:"founding,omitempty"`
 	// Adopted says that the seat was made for a disk that was found, and that the engine has yet to list its member.
 	Adopted bool `json:"adopted,omitempty"`
 	// Provisional says that ID is the engine's placeholder for a founder that has yet to join.
@@ -81,6 +84,11 @@ func (s Seat) DiskLost(e Evidence) bool {
 		return true
 	}
 	return s.Lost || s.Used && e.Disk.Contents == Empty || s.misjoined(&e.Disk)
+}
+
+// disowns reports whether a disk at the gate is not the one that the member has run on.
+func (s *Seat) disowns(disk *Disk) bool {
+	return s.Stamp != "" && s.Stamp != disk.Stamp || s.Used && disk.Contents == Empty || s.misjoined(disk)
 }
 
 // misjoined reports whether a learner took another ID than its own. It gets its ID from the first peer that answers,
