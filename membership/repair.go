@@ -69,6 +69,8 @@ func (p *planner) revive() bool {
 		switch {
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
 		case hopeless && m.Role != Voter && !p.finishes(OpPromote, i): // it would only exit, and hide the verdict
+		case p.restartsJoin(i):
+			return choice{op: OpRestart, reason: ReasonJoinTimedOut}
 		case m.Role == None && (!in.fills || m.Health != Down || !p.entering(m)):
 		case in.leaving != "" && !needed && !m.needsDrain():
 		case m.Health == Absent:
@@ -133,14 +135,24 @@ func (p *planner) deleteRemains() bool {
 	}, p.highestFirst)
 }
 
-// retriesJoin is rule 5 for a newcomer that joins by itself. One that would hold data is left for a person: it may have
-// been in and out between two observations, and have the only copy of something.
-func (p *planner) retriesJoin(i int) bool {
+// retriesJoin is rule 5 for a newcomer that joins by itself. One that would hold data is never deleted: it may have been
+// in and out between two observations, and have the only copy of something.
+func (p *planner) retriesJoin(i int) bool { return p.stalled(i) && !p.wouldHoldData(i) }
+
+// restartsJoin gives such a one fresh settings, since the peers that it was told of may have left. Only a change of
+// process shows that a try was used.
+func (p *planner) restartsJoin(i int) bool {
 	m := &p.c.Members[i]
-	if m.Role != None || !p.intents.at(i).fills || !p.entering(m) || !p.timedOut(m) {
-		return false
-	}
-	return p.role(i) == Voter && !p.goal.Members[p.intents.at(i).slot].HoldsData
+	return p.stalled(i) && p.wouldHoldData(i) && m.Process != "" && !m.Ephemeral && p.triesOf(m.Name).Count < p.policy.MaxRetries
+}
+
+func (p *planner) stalled(i int) bool {
+	m := &p.c.Members[i]
+	return p.intents.at(i).fills && p.entering(m) && p.timedOut(m)
+}
+
+func (p *planner) wouldHoldData(i int) bool {
+	return p.role(i) != Voter || p.goal.Members[p.intents.at(i).slot].HoldsData
 }
 
 // A pool is one StatefulSet: the names that differ only in their ordinal. Names without one go by their Pool.

@@ -44,7 +44,7 @@ func zen2Refuse(c Cluster, op Op, i int) *Refusal {
 	case op == OpDrain && strings.Contains(m.Name, "*"):
 		return &Refusal{Verdict: Blocked, Reason: ReasonEngineWouldRefuse,
 			Message: "the allocation setting would read the name " + m.Name + " as a wildcard. Drain it by hand."}
-	case op == OpExclude && !slices.ContainsFunc(c.Members, func(o Member) bool {
+	case op == OpExclude && (m.Health == Up || slices.Contains(zen2Voters(c), i)) && !slices.ContainsFunc(c.Members, func(o Member) bool {
 		return o.Role == Voter && o.Health == Up && !o.Excluded && o.ID != m.ID
 	}):
 		return &Refusal{Verdict: Blocked, Reason: ReasonLastMember,

@@ -48,6 +48,14 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 				{Kind: scenario.DropCall, Skip: 7, Turns: 1}, {Kind: scenario.Freeze, Member: 2, Turns: 1}}},
 		"a founder that never joined is needed for quorum": {Engine: fake.Zen2, Seed: 63026, Voters: 3, Others: 1, Pace: time.Second,
 			Events: events{{Kind: scenario.Unschedule, Turns: 5}, {Kind: scenario.Wipe, N: 1}}},
+		"a cut-off founder meets a blank namesake of one that formed": {Engine: fake.Zen2, Seed: 38321, Voters: 5, Others: 1, Pace: time.Second,
+			Events: events{{Kind: scenario.Partition, Member: 1, N: 2, Turns: 4}, {Kind: scenario.Recover, Member: 1, Turns: 5}, {Kind: scenario.Wait, Turns: 8}}},
+		"a member is wiped while its removal is pending": {Engine: fake.AIStore, Seed: 53582, Voters: 5, Others: 1, Founded: true, OpaqueDisks: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Delay, Skip: 3}, {Kind: scenario.Resize, N: 1}, {Kind: scenario.Stale, Turns: 3}, {Kind: scenario.Wipe, Member: 4, N: 2}}},
+		"the heir is wiped as the only voter is excluded": {Engine: fake.Zen2, Seed: 32490, Voters: 1, Others: 1, Mixed: true, Founded: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Move, Turns: 1}, {Kind: scenario.Delay, Turns: 4}, {Kind: scenario.Pause, N: 1}, {Kind: scenario.Wipe}}},
+		"a target knows only a proxy that has left": {Engine: fake.AIStore, Seed: 36528, Voters: 1, Others: 1, Pace: time.Second,
+			Events: events{{Kind: scenario.Partition, Member: 1, Turns: 2}, {Kind: scenario.Move, Turns: 4}}},
 	} {
 		if lines, err := timeline(s, strict(policy())); err != nil {
 			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
