@@ -75,7 +75,7 @@ func (rd *round) seated(s *bootstrap.Seat) membership.Member {
 		m.Health = membership.Absent // the process and the disk of that name are still its predecessor's
 		return m
 	}
-	if newcomer := s.ID == "" && !s.Adopted; newcomer && rec.Phase == bootstrap.Formed && rd.view.Authoritative {
+	if rec.Phase == bootstrap.Formed && s.ID == "" && !s.Adopted && (rd.view.Authoritative || rd.neverJoined(s)) {
 		m = membership.Member{Name: s.Name, Role: membership.None, Health: membership.Lagging}
 		if inst != nil && inst.running() && !rd.engine.JoinsByItself() {
 			m.Health = membership.Up // it waits to be added, and only then can the engine say more
@@ -89,6 +89,12 @@ func (rd *round) seated(s *bootstrap.Seat) membership.Member {
 		m.Health = membership.Absent
 	}
 	return m
+}
+
+// neverJoined reports whether a newcomer has lost its disk, and no list has it. Taken for a member, it would make a
+// quorum that can return look lost.
+func (rd *round) neverJoined(s *bootstrap.Seat) bool {
+	return rd.diskLost(s) && !slices.ContainsFunc(rd.view.Nodes, func(n Node) bool { return n.Member.Name == s.Name })
 }
 
 // diskLost allows for a member's first moments: the host was asked first, and may have seen its disk just before it wrote.

@@ -228,7 +228,8 @@ func (rd *round) isOut(s *bootstrap.Seat) bool {
 	})
 }
 
-// markLeaving closes the gate to members whose removal is pending, where a start would bring them back in.
+// markLeaving closes the gate to members whose removal is pending, where a start would bring them back in. Without
+// quorum it stays open to one that still has a vote and no data: the removal cannot land, and may need that vote to.
 func (rd *round) markLeaving() {
 	if !rd.engine.DropsDead {
 		return
@@ -238,7 +239,8 @@ func (rd *round) markLeaving() {
 	for i := range rec.Seats {
 		s := &rec.Seats[i]
 		s.Leaving = !s.Removed && slices.ContainsFunc(rd.next.Memory.Pending, func(p membership.Pending) bool {
-			removal := p.Step.ID == memberID(s) && (p.Step.Op == membership.OpStop || p.Step.Op == membership.OpRemove)
+			needed := !rd.view.Authoritative && s.Role == membership.Voter && !s.HoldsData
+			removal := p.Step.ID == memberID(s) && (p.Step.Op == membership.OpStop || p.Step.Op == membership.OpRemove && !needed)
 			return !p.Refused && (removal || p.Step.Op == membership.OpDelete && p.Step.ID == "" && p.Step.Member == s.Name)
 		})
 	}

@@ -68,7 +68,9 @@ func (p *planner) revive() bool {
 		m, in := &p.c.Members[i], p.intents.at(i)
 		switch {
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
-		case hopeless && m.Role != Voter && !p.finishes(OpPromote, i): // it would only exit, and hide the verdict
+		// A newcomer would only exit, and hide the verdict. A data node may have a say in an election, which a stale list
+		// can make look more hopeless than it is.
+		case hopeless && m.Role != Voter && m.Role != DataOnly && !p.finishes(OpPromote, i):
 		case p.restartsJoin(i):
 			return choice{op: OpRestart, reason: ReasonJoinTimedOut}
 		case m.Role == None && (!in.fills || m.Health != Down || !p.entering(m)):

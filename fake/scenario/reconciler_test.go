@@ -17,6 +17,10 @@ func policy() membership.Policy {
 	return membership.Policy{ReplaceAfter: 30 * time.Second, StableFor: time.Second, JoinTimeout: 2 * time.Minute}
 }
 
+func lax() membership.Policy {
+	return membership.Policy{ReplaceAfter: time.Second, JoinTimeout: time.Minute, AllowDegraded: true, AllowDowntime: true}
+}
+
 // strict fails the scenario if Step returns an error that no injected fault explains.
 func strict(p membership.Policy) scenario.Factory {
 	return func(c *fake.Cluster) scenario.Controller {
@@ -49,11 +53,10 @@ func TestReconciler(t *testing.T) {
 
 // The policy's exceptions must not cost quorum either, and learners must not get in the way.
 func TestLaxReconciler(t *testing.T) {
-	lax := membership.Policy{ReplaceAfter: time.Second, JoinTimeout: time.Minute, AllowDegraded: true, AllowDowntime: true}
 	for _, engine := range []fake.Engine{fake.Etcd, fake.Zen2, fake.AIStore} {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			scenario.Check(t, strict(lax), scenario.Options{Engine: engine, Scenarios: budget(80), Seed: 1 << 32, Learners: true,
+			scenario.Check(t, strict(lax()), scenario.Options{Engine: engine, Scenarios: budget(80), Seed: 1 << 32, Learners: true,
 				Adjust: func(s *scenario.Scenario) { s.AllowDowntime = true }})
 		})
 	}

@@ -56,9 +56,31 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 			Events: events{{Kind: scenario.Move, Turns: 1}, {Kind: scenario.Delay, Turns: 4}, {Kind: scenario.Pause, N: 1}, {Kind: scenario.Wipe}}},
 		"a target knows only a proxy that has left": {Engine: fake.AIStore, Seed: 36528, Voters: 1, Others: 1, Pace: time.Second,
 			Events: events{{Kind: scenario.Partition, Member: 1, Turns: 2}, {Kind: scenario.Move, Turns: 4}}},
+		"a wiped newcomer makes an election look hopeless": {Engine: fake.AIStore, Seed: 10628, Voters: 3, Others: 1, Founded: true, SelfStarting: true, Pace: time.Second,
+			Events: events{{Kind: scenario.BadRoll, Turns: 1}, {Kind: scenario.ResizeOthers, N: 2, Turns: 1}, {Kind: scenario.Wipe, Member: 4, N: 1, Turns: 1}}},
 	} {
 		if lines, err := timeline(s, strict(policy())); err != nil {
 			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
+		}
+	}
+}
+
+func TestLaxReconcilerInRareScenarios(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		others int
+		seed   uint64
+		events []scenario.Event
+	}{
+		"a proxy whose removal is pending is needed for an election": {1, 40238, []scenario.Event{
+			{Kind: scenario.LoseReply, Skip: 1}, {Kind: scenario.Crash, Member: 1, Turns: 1}, {Kind: scenario.Pause}, {Kind: scenario.Kill}}},
+		"a newcomer that never joined is wiped with the primary": {2, 36278, []scenario.Event{
+			{Kind: scenario.Replace, Turns: 4}, {Kind: scenario.FailZone, Member: 1, Turns: 1}, {Kind: scenario.Wipe, N: 1, Turns: 2}}},
+	} {
+		lines, err := timeline(scenario.Scenario{Engine: fake.AIStore, Seed: test.seed, Voters: 3, Others: test.others, Founded: true,
+			AllowDowntime: true, Pace: 100 * time.Millisecond, Events: test.events}, strict(lax()))
+		if text := strings.Join(lines, "\n"); err != nil || strings.Contains(text, "quorum is lost") {
+			t.Errorf("%s: %v\n%s", name, err, text)
 		}
 	}
 }
