@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// A Forecast is what would happen if the members that are started or restarted came up and became stable, drains
-// finished, and nothing else changed.
+// A Forecast is what would happen if the members that are started or restarted came up and became stable, the drains
+// that it begins finished, and nothing else changed.
 type Forecast struct {
 	// Verdict, Reason, Message and Margin are for now.
 	Verdict Verdict `json:"verdict"`

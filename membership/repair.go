@@ -88,12 +88,19 @@ func (p *planner) revive() bool {
 	})
 }
 
-// undoDepartures is part of rule 7: a drain or an exclusion that is no longer wanted is undone.
+// undoDepartures is part of rule 7: a drain or an exclusion that is no longer wanted is undone. So is a drain that
+// has landed beside another, if either is stuck: each may have taken the last place for the other's data.
 func (p *planner) undoDepartures() bool {
-	var draining, unwanted, wanted bool
+	var draining, stuck, unwanted, wanted bool
+	ahead := -1 // of the drains that are under way, the one to keep if they are in each other's way
 	for i := range p.observed {
 		m, stays := &p.c.Members[i], p.intents.at(i).leaving == ""
 		draining = draining || m.Drain != NotDraining
+		if p.emptying(i) {
+			if stuck = stuck || m.Drain == DrainStuck; ahead < 0 || p.highestFirst(i, ahead) < 0 {
+				ahead = i
+			}
+		}
 		unwanted = unwanted || m.Excluded && stays
 		wanted = wanted || m.Excluded && !stays
 	}
@@ -102,7 +109,8 @@ func (p *planner) undoDepartures() bool {
 		return true
 	}
 	return draining && p.try(func(i int) choice {
-		if m := &p.c.Members[i]; m.Drain == NotDraining || !m.hasData() || p.intents.at(i).leaving != "" {
+		if m := &p.c.Members[i]; m.Drain == NotDraining || !m.hasData() ||
+			p.intents.at(i).leaving != "" && (!stuck || i == ahead || !p.emptying(i)) {
 			return choice{}
 		}
 		return choice{op: OpUndrain, reason: ReasonUndoDeparture}

@@ -12,8 +12,7 @@ func (p *planner) shrink() bool {
 	}
 	draining := false
 	for i := range p.observed {
-		m := &p.c.Members[i]
-		draining = draining || m.Health == Up && p.intents.at(i).leaving != "" && (m.Drain == Draining || m.Drain == DrainStuck)
+		draining = draining || p.emptying(i)
 	}
 	restartsFirst := p.restartsComeFirst()
 	var crowd map[string]int
@@ -34,7 +33,7 @@ func (p *planner) shrink() bool {
 			return choice{}
 		}
 		op := p.departure(i)
-		if op == OpDrain && draining {
+		if op == OpDrain && (draining || p.awaitsOtherDrain(i)) {
 			return choice{} // one at a time, or the data of one leaver lands on the next
 		}
 		return choice{op: op, reason: in.leaving, group: count(m.leads() && !m.Excluded && m.Drain == NotDraining)}
@@ -50,6 +49,26 @@ func (p *planner) shrink() bool {
 		}
 		return cmp.Or(crowd[p.zone(j)]-crowd[p.zone(i)], p.highestFirst(i, j))
 	})
+}
+
+// emptying reports whether member i is up and leaving, and its drain has yet to finish.
+func (p *planner) emptying(i int) bool {
+	m := &p.c.Members[i]
+	return m.Health == Up && p.intents.at(i).leaving != "" && (m.Drain == Draining || m.Drain == DrainStuck)
+}
+
+// awaitsOtherDrain reports whether the drain of another leaver that is up is pending, and that of member i is not.
+func (p *planner) awaitsOtherDrain(i int) bool {
+	other := false
+	for _, o := range p.open {
+		if o.Step.Op == OpDrain && p.c.Members[o.at].Health == Up && p.intents.at(o.at).leaving != "" {
+			if o.at == i {
+				return false
+			}
+			other = true
+		}
+	}
+	return other
 }
 
 // countRemains is the rest of rule 4, and the order that rule 9 asks for. It notes why a voter has to stay for now.
