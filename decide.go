@@ -29,6 +29,8 @@ func (r *Reconciler) decide(rd *round, goal *membership.Goal) (membership.Decisi
 	verdict, _ := verdictOf(rd.verdict.Action)
 	ofBootstrap := membership.Decision{Verdict: verdict, Reason: rd.verdict.Reason, Message: rd.verdict.Message, Margin: rd.margin, RetryAfter: time.Second}
 	switch {
+	case rd.verdict.Reason == bootstrap.ReasonFoundersLost && d.Verdict == membership.Act:
+		// The founders that are left may have formed a cluster that can do without the others. Only running shows it.
 	case rd.verdict.Action == bootstrap.Refuse:
 		d = ofBootstrap
 	case rd.verdict.Reason == bootstrap.ReasonAbandoning:

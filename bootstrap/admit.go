@@ -93,7 +93,7 @@ func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 	case fresh && r.Phase == Formed && seat.ID == "" && slices.Contains(r.Founders, name):
 		// The founders that did not form the cluster are too few to form another, until a blank process takes the name of
 		// one that did. A seat with an ID is either such a founder's own, or one that the engine has added.
-		if at := slices.IndexFunc(r.Seats, func(s Seat) bool { return s.Founding }); at >= 0 {
+		if at := slices.IndexFunc(r.Seats, func(s Seat) bool { return s.Founding && !s.Removed }); at >= 0 {
 			return wait(ReasonFounderAstray, name+" must wait until "+r.Seats[at].Name+
 				", which was started as a founder, has joined, restarted or been deleted. Together they could found a second cluster.")
 		}

@@ -33,4 +33,5 @@
 //   - An unreadable record is an error. Never pass the zero Record for it.
 //   - Call Admit at every start of a process, and never keep its settings for the next.
 //   - Give a newcomer a [Seat] once the engine is ready for it, and mark a seat Removed when its member is.
+//     In an engine that nodes join by starting, that is once its process has been stopped.
 package bootstrap

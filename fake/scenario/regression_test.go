@@ -58,6 +58,12 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 			Events: events{{Kind: scenario.Partition, Member: 1, Turns: 2}, {Kind: scenario.Move, Turns: 4}}},
 		"a wiped newcomer makes an election look hopeless": {Engine: fake.AIStore, Seed: 10628, Voters: 3, Others: 1, Founded: true, SelfStarting: true, Pace: time.Second,
 			Events: events{{Kind: scenario.BadRoll, Turns: 1}, {Kind: scenario.ResizeOthers, N: 2, Turns: 1}, {Kind: scenario.Wipe, Member: 4, N: 1, Turns: 1}}},
+		"a stray founder is stopped, and cannot be deleted yet": {Engine: fake.Zen2, Seed: 40755, Voters: 3, Others: 1, SelfStarting: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Partition, Member: 1, Turns: 3}, {Kind: scenario.Resize, N: 1}, {Kind: scenario.Replace, Turns: 2}}},
+		"the founder that is left has formed a cluster unseen": {Engine: fake.Zen2, Seed: 5000, Voters: 2, Others: 1, Pace: brisk,
+			Events: events{{Kind: scenario.Wait, Turns: 3}, {Kind: scenario.Crash}, {Kind: scenario.Wipe, Member: 1, Turns: 2}}},
+		"two controllers drain one data node each": {Engine: fake.Zen2, Seed: 34741, Voters: 2, Others: 2, Founded: true, Pace: time.Second,
+			Events: events{{Kind: scenario.Pause, Skip: 1, Turns: 1}, {Kind: scenario.Replace, Member: 2}, {Kind: scenario.Replace, Member: 3, Turns: 1}}},
 	} {
 		if lines, err := timeline(s, strict(policy())); err != nil {
 			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
