@@ -22,8 +22,25 @@ func (s *state) applies(op Op, i int, role Role) *Refusal {
 		if !m.hasData() {
 			return notNow(op, m, "it holds no data")
 		}
+		if op == OpUndrain {
+			return s.awaitOwn(op, i, Op.removes)
+		}
 	default:
-		return s.mayLeave(op, m)
+		if r := s.mayLeave(op, m); r != nil || !op.removes() || s.finishes(op, i) {
+			return r
+		}
+		return s.awaitOwn(op, i, func(pending Op) bool { return pending == OpUndrain })
+	}
+	return nil
+}
+
+// awaitOwn makes op wait for member i's own pending steps of some kind. An undrain and a removal must never both be on
+// their way, or data may move back onto the member just before it goes.
+func (s *state) awaitOwn(op Op, i int, kind func(Op) bool) *Refusal {
+	for _, p := range s.open {
+		if p.at == i && kind(p.Step.Op) {
+			return wait(ReasonStepPending, doing(op, s.member(i))+" must wait, because "+p.describe()+".")
+		}
 	}
 	return nil
 }

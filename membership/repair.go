@@ -97,7 +97,7 @@ func (p *planner) undoDepartures() bool {
 		m, stays := &p.c.Members[i], p.intents.at(i).leaving == ""
 		draining = draining || m.Drain != NotDraining
 		if p.emptying(i) {
-			if stuck = stuck || m.Drain == DrainStuck; ahead < 0 || p.highestFirst(i, ahead) < 0 {
+			if stuck = stuck || m.Drain == DrainStuck; ahead < 0 || p.furthestFirst(i, ahead) < 0 {
 				ahead = i
 			}
 		}
@@ -115,6 +115,12 @@ func (p *planner) undoDepartures() bool {
 		}
 		return choice{op: OpUndrain, reason: ReasonUndoDeparture}
 	}, p.lowestFirst)
+}
+
+// furthestFirst orders drains by how much would be lost in undoing them.
+func (p *planner) furthestFirst(i, j int) int {
+	return cmp.Or(first(p.intents.at(i).doomed, p.intents.at(j).doomed),
+		first(p.c.Members[i].Drain == Draining, p.c.Members[j].Drain == Draining), p.highestFirst(i, j))
 }
 
 // deleteRemains deletes what the host has and neither the cluster nor the goal wants: rules 7 and 10.
