@@ -34,8 +34,12 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 		seen = &disk
 	case at >= 0 && (r.Seats[at].Removed || r.Seats[at].Leaving):
 		decision = wait(ReasonMemberRemoved, name+" has been removed, and its disk must be deleted before the name is used again.")
-		if seat := r.Seats[at]; !seat.Removed && seat.ID != "" && !seat.Lost && seat.disowns(&disk) {
+		seat := r.Seats[at]
+		seat.Founding = false // the process that had the list has ended
+		if !seat.Removed && seat.ID != "" && seat.disowns(&disk) {
 			seat.Lost = true // the removal may never land, and then this decides whether quorum can return
+		}
+		if seat != r.Seats[at] {
 			decision.Record = r.withSeat(at, seat)
 		}
 	case at < 0:
@@ -93,7 +97,7 @@ func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 	case fresh && r.Phase == Formed && seat.ID == "" && slices.Contains(r.Founders, name):
 		// The founders that did not form the cluster are too few to form another, until a blank process takes the name of
 		// one that did. A seat with an ID is either such a founder's own, or one that the engine has added.
-		if at := slices.IndexFunc(r.Seats, func(s Seat) bool { return s.Founding && !s.Removed }); at >= 0 {
+		if at := slices.IndexFunc(r.Seats, func(s Seat) bool { return s.Founding }); at >= 0 {
 			return wait(ReasonFounderAstray, name+" must wait until "+r.Seats[at].Name+
 				", which was started as a founder, has joined, restarted or been deleted. Together they could found a second cluster.")
 		}

@@ -70,6 +70,31 @@ func TestBootstrapAFoundersNameIsFreeOnceTheOthersHaveJoined(t *testing.T) {
 	}
 }
 
+func TestBootstrapARemovedFounderIsAstrayUntilItsProcessIsGone(t *testing.T) {
+	r, blank := astray(Seat{Name: "a"}), Disk{Contents: bootstrap.Empty, Stamp: "a"}
+	r.Seats[1].Removed, r.Seats[1].Process = true, "first"
+	admit := func(d bootstrap.Decision, err error) membership.Reason {
+		now := r
+		if d.Record != nil {
+			now = *d.Record
+		}
+		d, again := bootstrap.Admit(now, "a", blank)
+		if err != nil || again != nil {
+			t.Fatal(err, again)
+		}
+		return d.Reason
+	}
+	for process, want := range map[string]membership.Reason{"first": bootstrap.ReasonFounderAstray, "second": bootstrap.ReasonJoining, "": bootstrap.ReasonJoining} {
+		evidence := []Evidence{{Name: "b", Process: process}, {Name: "c", ClusterID: "one", Quorate: true}}
+		if got := admit(bootstrap.Decide(r, bootstrap.Request{Founders: abc, Evidence: evidence})); got != want {
+			t.Errorf("with the process %q: got %s, want %s", process, got, want)
+		}
+	}
+	if got := admit(bootstrap.Admit(r, "b", Disk{Stamp: "b"})); got != bootstrap.ReasonJoining {
+		t.Errorf("once it has come to the gate again: got %s", got)
+	}
+}
+
 func TestBootstrapDecide(t *testing.T) {
 	allEmpty := []Evidence{empty("a"), empty("b"), empty("c")}
 	a, b := Seat{Name: "a", Stamp: "a"}, Seat{Name: "b", Stamp: "b"}

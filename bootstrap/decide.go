@@ -193,11 +193,15 @@ func (r *Record) lingering(d dossier) []string {
 	return names
 }
 
-// arrivals returns the seats, with Founding cleared for the members that say they are in the cluster.
+// arrivals returns the seats, with Founding cleared for the members that say they are in the cluster, and for the removed
+// ones whose process is gone. One that is only being shut down may run on, where the host has lost touch with its machine.
 func (r *Record) arrivals(d dossier) (seats []Seat, changed bool) {
 	seats = r.Seats
 	for i := range seats {
-		if seats[i].Founding && d.about(seats[i].Name).ClusterID != "" {
+		if !seats[i].Founding {
+			continue
+		}
+		if e := d.about(seats[i].Name); e.ClusterID != "" || seats[i].Removed && (e.Process == "" || e.Process != seats[i].Process) {
 			if !changed {
 				seats, changed = slices.Clone(seats), true
 			}

@@ -18,7 +18,7 @@
 //     deleted, and only then is there a new claim. A list that may have formed already is never abandoned.
 //  3. Founding settings work once, on one disk. A seat is bound to a disk by its stamp, so a wiped founder cannot
 //     found a second cluster. Join settings are single-use in the same way. While a founder that has not joined may
-//     still be running with the list, no newcomer starts under a founder's name.
+//     still be running with the list, no newcomer starts under a founder's name, unless the engine has added it first.
 //  4. The cluster is ready only after formed is stored, and its identity is compared at every observation.
 //  5. Data or a live cluster with no record is adopted. Two identities are a split brain.
 //  6. An empty member joins through any live members, never itself. No ordinal is special.

@@ -57,7 +57,7 @@ type Seat struct {
 	// Used says that the member has run, so that an empty disk means a wiped one.
 	Used bool `json:"used,omitempty"`
 	// Founding says that a process may be running with the founder list, and looking for others to found with. [Decide]
-	// clears it once the member says that it is in the cluster.
+	// clears it once the member says that it is in the cluster, or is Removed and no longer has that Process.
 	Founding bool `json:"founding,omitempty"`
 	// Adopted says that the seat was made for a disk that was found, and that the engine has yet to list its member.
 	Adopted bool `json:"adopted,omitempty"`
