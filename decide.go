@@ -19,7 +19,8 @@ const (
 func (r *Reconciler) decide(rd *round, goal *membership.Goal) (membership.Decision, error) {
 	policy := r.config.Policy
 	policy.Engine = *rd.engine
-	d, err := membership.Next(rd.cluster, *goal, policy)
+	held, astray := rd.holdNamesakes(*goal)
+	d, err := membership.Next(rd.cluster, held, policy)
 	if rd.margin = d.Margin; err == nil && d.Verdict == membership.Act {
 		rd.margin, err = membership.Margin(rd.cluster, policy)
 	}
@@ -42,6 +43,8 @@ func (r *Reconciler) decide(rd *round, goal *membership.Goal) (membership.Decisi
 	case d.Reason == membership.ReasonPaused:
 	case rd.next.Bootstrap.Phase != bootstrap.Formed:
 		d = ofBootstrap
+	case d.Reason == membership.ReasonHeld && astray != "" && strings.Contains(d.Message, astray):
+		d.Reason, d.Message = bootstrap.ReasonFounderAstray, astray+". Together they could found a second cluster."
 	case rd.engineErr != nil && d.Verdict == membership.Wait:
 		d.Reason, d.Message = ReasonEngineUnreachable, "the engine cannot be reached: "+rd.engineErr.Error()+". As far as is known, "+d.Message
 	}

@@ -228,8 +228,8 @@ func (rd *round) isOut(s *bootstrap.Seat) bool {
 	})
 }
 
-// markLeaving closes the gate to members whose removal is pending, where a start would bring them back in. Without
-// quorum it stays open to one that still has a vote and no data: the removal cannot land, and may need that vote to.
+// markLeaving closes the gate to members whose removal is pending, where a start would bring them back in. While
+// there is no authoritative list it stays open to a voter without data, since the removal may need that vote to land.
 func (rd *round) markLeaving() {
 	if !rd.engine.DropsDead {
 		return
