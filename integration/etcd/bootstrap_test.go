@@ -239,7 +239,16 @@ func TestBootstrapWipedFoundersCannotFoundAgainBeforeFormedIsStored(t *testing.T
 		c.must(os.RemoveAll(filepath.Join(c.host.DataDir(name), "member")))
 		c.gateSays(name, membership.ReasonDiskLost)
 	}
-	c.says(c.staysPut(goal(abc...), 1), membership.Blocked, bootstrap.ReasonFoundersLost, "a, b")
+	// The founder that is left is started, since only running shows whether it is in a cluster. Alone it forms none.
+	c.until(goal(abc...), took("start c"))
+	result := c.staysPut(goal(abc...), 3)
+	c.says(result, membership.Blocked, bootstrap.ReasonFoundersLost, "a, b")
+	for _, name := range []string{"a", "b"} {
+		c.gateSays(name, membership.ReasonDiskLost)
+	}
+	if running := c.host.Running(); result.Ready || !slices.Equal(running, []string{"c"}) {
+		t.Errorf("ready is %v, and %v run", result.Ready, running)
+	}
 }
 
 func TestBootstrapAdoptsAMemberThatCallsItselfSomethingElse(t *testing.T) {
