@@ -267,6 +267,18 @@ func (c *cluster) replicas(name string, n int) {
 	c.green(name)
 }
 
+// movePrimaries puts every primary on one node of three, and a replica on each of the others.
+func (c *cluster) movePrimaries(to string) {
+	c.t.Helper()
+	c.call(to, "PUT /docs*/_settings", `{"number_of_replicas":0,"routing.allocation.require._name":"`+to+`"}`)
+	c.green(to)
+	c.call(to, "PUT /docs*/_settings", `{"number_of_replicas":2,"routing.allocation.require._name":null}`)
+	c.green(to)
+	if shards := c.call(to, "GET /_cat/shards/docs*?format=json&h=prirep,node", ""); strings.Contains(shards, `"prirep":"r","node":"`+to+`"`) {
+		c.t.Fatalf("%s still has a replica: %s", to, shards)
+	}
+}
+
 // checkDocuments gives shards that are recovering time to serve.
 func (c *cluster) checkDocuments(name string) {
 	c.t.Helper()

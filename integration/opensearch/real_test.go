@@ -197,6 +197,7 @@ func TestRealOpenSearchFailures(t *testing.T) {
 		c.green("n-0")
 	})
 	c.scenario("two of three restarted with their data", func(t *testing.T) {
+		c.movePrimaries("n-0") // a replica that OpenSearch 3.5.0 promotes as quorum returns may never act as a primary
 		c.host.stop("n-1")
 		c.host.stop("n-2")
 		if r := c.step(three); r.Ready {
