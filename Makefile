@@ -5,8 +5,9 @@ LINT := $(TOOLS)/lint/bin/golangci-lint
 .PHONY: test test-real test-long build lint api-check api-record vuln bench
 
 # Every module at the newest versions, with the race detector and real etcd; then the root at its floors.
+# Packages without tests are left out: building the Kubernetes client for the race detector takes minutes.
 test:
-	go test -race -timeout 20m work
+	tested=$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' work) && go test -race -timeout 20m $$tested
 	GOWORK=off go test ./...
 
 # Needs the servers that scripts/install-servers installs, and fails without them.
