@@ -117,7 +117,7 @@ func TestOperatorFoundsOnAnUnseenVolumeOnlyIfVouchedFor(t *testing.T) {
 	t.Log("one member is updated only if downtime is allowed")
 	s.edit(func(spec *Spec) { spec.Version = newVersion })
 	s.awaitReason(membership.ReasonDowntimeRequired, "")
-	s.awaitEvent(corev1.EventTypeWarning, membership.ReasonDowntimeRequired, "")
+	s.awaitEvent(corev1.EventTypeWarning, "", membership.ReasonDowntimeRequired)
 	s.edit(func(spec *Spec) { spec.AllowDowntime = true })
 	s.sameMembers(before, s.settle())
 }

@@ -44,8 +44,10 @@ func TestOperatorCreatesAt3(t *testing.T) {
 	s := newSite(t)
 	o := s.startOperator()
 	cluster := s.found(3)
-	s.awaitEvent(corev1.EventTypeNormal, bootstrap.ReasonFounding, "demo-2")
-	s.awaitEvent(corev1.EventTypeNormal, membership.ReasonGoalReached, "")
+	s.awaitEvent(corev1.EventTypeNormal, "demo-0", bootstrap.ReasonFounding)
+	// The first two may have formed the cluster by the time that the third is started.
+	s.awaitEvent(corev1.EventTypeNormal, "starting demo-2", bootstrap.ReasonFounding, membership.ReasonStartMember)
+	s.awaitEvent(corev1.EventTypeNormal, "", membership.ReasonGoalReached)
 	s.awaitMetric(o, `quorate_margin{cluster="demo"} 1`)
 	s.awaitMetric(o, `quorate_verdict{cluster="demo",verdict="done"} 1`)
 	s.awaitMetric(o, `quorate_verdict{cluster="demo",verdict="act"} 0`)
@@ -75,7 +77,7 @@ func TestOperatorRollsAnUpdate(t *testing.T) {
 	s.edit(func(spec *Spec) { spec.Paused = false })
 	s.sameMembers(before, s.settle())
 	s.neverBelow(2)
-	s.awaitEvent(corev1.EventTypeNormal, membership.ReasonUpdateMember, "demo-0")
+	s.awaitEvent(corev1.EventTypeNormal, "demo-0", membership.ReasonUpdateMember)
 }
 
 func TestOperatorRollsABadVersionBack(t *testing.T) {

@@ -45,7 +45,7 @@ func TestOperatorReplacesALostVolume(t *testing.T) {
 		t.Helper()
 		after := s.settle(before.Status.Members[i].ID)
 		s.sameMembers(before, after, i)
-		s.awaitEvent(corev1.EventTypeNormal, membership.ReasonReplaceWipedMember, after.Status.Members[i].Name)
+		s.awaitEvent(corev1.EventTypeNormal, after.Status.Members[i].Name, membership.ReasonReplaceWipedMember)
 		before = after
 	}
 	gateRefuses := func(member string) {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -223,13 +224,14 @@ func (s *site) neverBelow(others int) {
 	}
 }
 
-func (s *site) awaitEvent(kind string, reason membership.Reason, inNote string) {
+func (s *site) awaitEvent(kind, inNote string, reasons ...membership.Reason) {
 	s.t.Helper()
-	s.eventually("there is an event "+string(reason), func() bool {
+	s.eventually(fmt.Sprintf("there is an event %v with %q", reasons, inNote), func() bool {
 		var list eventsv1.EventList
 		check(s.t, s.admin.List(s.t.Context(), &list, client.InNamespace(s.namespace)))
 		return slices.ContainsFunc(list.Items, func(e eventsv1.Event) bool {
-			return e.Regarding.Name == clusterName && e.Type == kind && e.Reason == string(reason) && strings.Contains(e.Note, inNote)
+			return e.Regarding.Name == clusterName && e.Type == kind && slices.Contains(reasons, membership.Reason(e.Reason)) &&
+				strings.Contains(e.Note, inNote)
 		})
 	})
 }
