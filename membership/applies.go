@@ -39,7 +39,7 @@ func (s *state) applies(op Op, i int, role Role) *Refusal {
 func (s *state) awaitOwn(op Op, i int, kind func(Op) bool) *Refusal {
 	for _, p := range s.open {
 		if p.at == i && kind(p.Step.Op) {
-			return wait(ReasonStepPending, doing(op, s.member(i))+" must wait, because "+p.describe()+".")
+			return p.holdsUp(op, s.member(i))
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ func (s *state) mayEnter(op Op, i int, role Role) *Refusal {
 	}
 	for _, p := range s.open {
 		if p.Step.Member == m.Name && (p.Step.Op == OpDelete || p.Step.Op == OpStop) {
-			return wait(ReasonStepPending, doing(op, m)+" must wait, because "+p.describe()+".")
+			return p.holdsUp(op, m)
 		}
 	}
 	return nil

@@ -232,7 +232,7 @@ func (s *state) othersAreSteady(op Op, i int, finishing bool) *Refusal {
 		}
 		// A restart that the cluster has since become too small for will never be finished, so nothing waits for it.
 		if p.Step.Op.removes() || p.Step.Op == OpRestart && (s.policy.AllowDowntime || !s.restartIsOutage(s.copy(), p.at)) {
-			return wait(ReasonStepPending, doing(op, m)+" must wait, because "+p.describe()+".")
+			return p.holdsUp(op, m)
 		}
 	}
 	return nil

@@ -119,6 +119,11 @@ func (s *state) finishes(op Op, i int) bool {
 	return false
 }
 
+// holdsUp is the refusal of op on m for this step's sake.
+func (p openStep) holdsUp(op Op, m *Member) *Refusal {
+	return wait(ReasonStepPending, doing(op, m)+" must wait, because "+p.describe()+".")
+}
+
 // maxRisky bounds the search over subsets of pending steps.
 const maxRisky = 8
 
@@ -135,7 +140,7 @@ func (s *state) survivesPending(op Op, i int, role Role, outage bool) *Refusal {
 		}
 	}
 	if len(risky) > maxRisky || outage && len(risky) > 0 {
-		return wait(ReasonStepPending, doing(op, s.member(i))+" must wait, because "+risky[0].describe()+".")
+		return risky[0].holdsUp(op, s.member(i))
 	}
 	step := []openStep{{&Pending{Step: Step{Op: op, Role: role}}, i}}
 	for subset := 1; subset < 1<<len(risky); subset++ {
