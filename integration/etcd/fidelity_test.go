@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -186,15 +187,30 @@ func (w *twins) happen(words []string) bool {
 		w.t.Cleanup(w.undo[name])
 	case "await":
 		w.fake.Advance(10 * time.Second)
-		w.eventually(name+" serves", func() bool {
-			ctx, cancel := context.WithTimeout(w.t.Context(), time.Second)
-			defer cancel()
-			return strings.HasPrefix(w.real.call(ctx, append([]string{name, "get"}, words[2:]...)), "found")
-		})
+		w.awaitRead(name, words[2:]...)
 	default:
 		return false
 	}
 	return true
+}
+
+func (w *twins) awaitRead(name string, options ...string) {
+	w.eventually(name+" serves", func() bool {
+		ctx, cancel := context.WithTimeout(w.t.Context(), time.Second)
+		defer cancel()
+		return strings.HasPrefix(w.real.call(ctx, append([]string{name, "get"}, options...)), "found")
+	})
+}
+
+// catchUp lets a change reach every real voter that it has reached on the fake, where that takes no time. Until then a
+// real one ignores a transfer of the lead, and one that was promoted still answers as a learner.
+func (w *twins) catchUp() {
+	for name := range w.ours.ids {
+		if strings.HasPrefix(w.ours.call(w.t.Context(), []string{name, "get"}), "found") {
+			w.awaitRead(name) // the member has applied the change
+			w.awaitRead(name) // and has told its raft so
+		}
+	}
 }
 
 // The calls of "survey NAME". None changes the membership, in any state that the scripts survey.
@@ -202,7 +218,14 @@ var survey = []string{"status", "list", "list local", "get", "get local", "put",
 
 func expand(script string) (lines [][]string) {
 	for line := range strings.Lines(script) {
+		script = script[len(line):]
 		switch words := strings.Fields(strings.Split(line, "#")[0]); {
+		case len(words) > 0 && words[0] == "repeat":
+			times, err := strconv.Atoi(words[1])
+			if err != nil {
+				panic(err)
+			}
+			return append(lines, slices.Repeat(expand(script), times)...)
 		case len(words) > 0 && words[0] == "survey":
 			for _, name := range words[1:] {
 				for _, call := range survey {
@@ -251,7 +274,9 @@ func TestFidelity(t *testing.T) {
 				if cancel(); ours != actual {
 					t.Fatalf("%s\nthe fake: %s\netcd:     %s", strings.Join(words, " "), ours, actual)
 				}
-				t.Logf("%s: %s", strings.Join(words, " "), actual)
+				if t.Logf("%s: %s", strings.Join(words, " "), actual); actual == "ok" {
+					w.catchUp()
+				}
 			}
 		})
 	}
