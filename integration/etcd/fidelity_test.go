@@ -216,16 +216,18 @@ func (w *twins) catchUp() {
 // The calls of "survey NAME". None changes the membership, in any state that the scripts survey.
 var survey = []string{"status", "list", "list local", "get", "get local", "put", "alarms", "promote nobody", "remove nobody", "transfer nobody"}
 
+// expand spells out each survey, and "repeat N", which stands for N times the rest of the script.
 func expand(script string) (lines [][]string) {
+	rest := script
 	for line := range strings.Lines(script) {
-		script = script[len(line):]
+		rest = rest[len(line):]
 		switch words := strings.Fields(strings.Split(line, "#")[0]); {
 		case len(words) > 0 && words[0] == "repeat":
 			times, err := strconv.Atoi(words[1])
 			if err != nil {
 				panic(err)
 			}
-			return append(lines, slices.Repeat(expand(script), times)...)
+			return append(lines, slices.Repeat(expand(rest), times)...)
 		case len(words) > 0 && words[0] == "survey":
 			for _, name := range words[1:] {
 				for _, call := range survey {
@@ -274,7 +276,8 @@ func TestFidelity(t *testing.T) {
 				if cancel(); ours != actual {
 					t.Fatalf("%s\nthe fake: %s\netcd:     %s", strings.Join(words, " "), ours, actual)
 				}
-				if t.Logf("%s: %s", strings.Join(words, " "), actual); actual == "ok" {
+				t.Logf("%s: %s", strings.Join(words, " "), actual)
+				if actual == "ok" {
 					w.catchUp()
 				}
 			}
