@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/quorate-go/quorate/membership"
+	"github.com/quorate-go/quorate/statemachine"
 )
 
 // act stores the step and applies it. The deadline starts before the write, so a controller that is paused between
@@ -14,11 +15,17 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 	step := result.Decision.Step
 	limited, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
-	if !r.processesUnchanged(limited, rd, &step) {
+	switch same, err := r.processesUnchanged(limited, rd, &step); {
+	case err != nil:
+		*result = observeAgain(result, snap, "")
+		unreachable, ended := r.hostUnreachable(ctx, rd.goal, snap, err)
+		result.Decision, result.Cause = unreachable.Decision, errors.Join(result.Cause, unreachable.Cause)
+		return ended
+	case !same:
 		*result = observeAgain(result, snap, "a process changed during the observation.")
 		return nil
 	}
-	first := !rd.next.Memory.MayLand(step)
+	first, inVain := !rd.next.Memory.MayLand(step), sentInVain(&rd.next.Memory, &step)
 	rd.next.Memory = rd.next.Memory.Begin(step)
 	rd.openSeat(&step)
 	rd.markLeaving()
@@ -27,21 +34,54 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 		return err // if the write landed after all, the step is pending, and whoever comes next sends it
 	}
 	result.Outcome = OutcomeApplied
-	if result.Cause = r.apply(limited, rd, step); result.Cause == nil {
+	cause := r.apply(limited, rd, step)
+	if (cause != nil || inVain) && rd.next.Memory.Stalled(r.config.Policy) {
+		result.Decision = stalledStep(result.Decision, cause)
+	}
+	if cause == nil {
 		return nil
 	}
 	var refused *RefusedError
-	if result.Outcome = OutcomeUnknown; errors.As(result.Cause, &refused) {
+	if result.Outcome = OutcomeUnknown; errors.As(cause, &refused) {
 		result.Outcome = OutcomeRefused
 	}
 	// Whoever sends the step again writes first, so if this write wins, ours was the only attempt. If it fails, the
 	// step merely stays pending.
-	rd.next.Memory = rd.next.Memory.Fail(step, result.Cause.Error(), refused != nil && first)
+	rd.next.Memory = rd.next.Memory.Fail(step, cause.Error(), refused != nil && first)
 	rd.markLeaving()
 	noted, done := context.WithTimeout(ctx, r.config.Timeout)
 	defer done()
-	_, _ = r.swap(noted, snap, &rd.next)
+	if _, err = r.swap(noted, snap, &rd.next); errors.Is(err, statemachine.ErrConflict) {
+		err = nil
+	}
+	if result.Cause == nil && err == nil {
+		result.Cause = cause
+	} else {
+		result.Cause = errors.Join(cause, err, result.Cause)
+	}
 	return nil
+}
+
+// sentInVain reports whether the step has been accepted before, and has had no effect.
+func sentInVain(m *membership.Memory, step *membership.Step) bool {
+	return slices.ContainsFunc(m.Pending, func(p membership.Pending) bool {
+		return p.Cause == "" && p.Step.Op == step.Op && p.Step.Member == step.Member && p.Step.ID == step.ID
+	})
+}
+
+// stalledStep is the verdict on yet another try at a step that gets nowhere. Were it Act, a caller that comes back only
+// when the next try is due would never see Blocked.
+func stalledStep(d membership.Decision, cause error) membership.Decision {
+	d.Verdict, d.Reason, d.RetryAfter = membership.Blocked, membership.ReasonStepPending, longestNap
+	d.Message = "the step " + d.Step.String() + " gets nowhere"
+	if cause != nil {
+		d.Message += " (" + cause.Error() + ")"
+	}
+	if errors.As(cause, new(*RefusedError)) {
+		d.Reason = membership.ReasonStepRefused
+	}
+	d.Message += ". It will be sent again; find out what keeps it from being carried out."
+	return d
 }
 
 func (r *Reconciler) apply(ctx context.Context, rd *round, step membership.Step) error {
@@ -58,11 +98,11 @@ func (r *Reconciler) apply(ctx context.Context, rd *round, step membership.Step)
 
 // processesUnchanged asks the host once more before a member that is up is taken down, or given a vote. Health belongs
 // to the process that was probed, and another may have taken its place since.
-func (r *Reconciler) processesUnchanged(ctx context.Context, rd *round, step *membership.Step) bool {
+func (r *Reconciler) processesUnchanged(ctx context.Context, rd *round, step *membership.Step) (bool, error) {
 	if step.Op == membership.OpAdd || step.Op == membership.OpTransfer || !slices.ContainsFunc(rd.cluster.Members, func(m membership.Member) bool {
 		return m.ID == step.ID && m.Health == membership.Up
 	}) {
-		return true
+		return true, nil
 	}
 	list, err := r.config.Host.Observe(ctx)
 	same := 0
@@ -76,5 +116,5 @@ func (r *Reconciler) processesUnchanged(ctx context.Context, rd *round, step *me
 			same--
 		}
 	}
-	return err == nil && same == 0
+	return same == 0, err
 }

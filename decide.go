@@ -41,8 +41,11 @@ func (r *Reconciler) decide(rd *round, goal *membership.Goal) (membership.Decisi
 			d.Reason, d.Message = bootstrap.ReasonFounding, "starting "+d.Step.Member+" to found the cluster."
 		}
 	case d.Reason == membership.ReasonPaused:
+	case d.Reason == membership.ReasonHeld && rd.verdict.Action == bootstrap.Found:
 	case rd.next.Bootstrap.Phase != bootstrap.Formed:
-		d = ofBootstrap
+		if d = ofBootstrap; rd.engineErr != nil {
+			d.Message += " The engine cannot be reached: " + rd.engineErr.Error() + "."
+		}
 	case d.Reason == membership.ReasonHeld && astray != "" && strings.Contains(d.Message, astray):
 		d.Reason, d.Message = bootstrap.ReasonFounderAstray, astray+". Together they could found a second cluster."
 	case rd.engineErr != nil && d.Verdict == membership.Wait:

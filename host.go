@@ -32,11 +32,11 @@ type Instance struct {
 	Revision string
 
 	// Process identifies one process, or one pod, and changes when another takes its place. It is empty if none has
-	// been asked for. One that has exited by itself keeps it, with the State Failed: a member without a process is
-	// started again, however often that fails.
+	// been asked for. One that has exited by itself keeps it, with the State Failed or Ended: a member without a
+	// process is started again, however often that fails.
 	Process string
 	State   ProcessState
-	// Detail explains a State of Failed.
+	// Detail explains a State of Failed, Stopping or Ended.
 	Detail string
 
 	// Disk should have an ID that changes when the disk is replaced. Its Contents are Empty if there is no volume, and
@@ -53,7 +53,16 @@ type ProcessState string
 const (
 	Running  ProcessState = ""         // the engine runs in it, or may
 	Starting ProcessState = "starting" // the engine does not run yet: it is being scheduled, or waits at the gate
-	Failed   ProcessState = "failed"   // it has died, cannot be scheduled, or is being shut down
+	Failed   ProcessState = "failed"   // it has died or cannot be scheduled, and restarting it is up to the host
+	// Stopping says that it has been asked to stop, and may still run: a pod that is terminating, perhaps on a node that
+	// the host has lost touch with.
+	Stopping ProcessState = "stopping"
+	// Ended says that the host has seen it end, and will not restart it: a pod in the phase Failed. It is sent a restart.
+	Ended ProcessState = "ended"
 )
 
+// running reports whether the engine runs in the process, and is meant to go on.
 func (i *Instance) running() bool { return i.Process != "" && i.State == Running }
+
+// mayRun reports whether the engine may be running in the process. Asked to stop is not stopped.
+func (i *Instance) mayRun() bool { return i.running() || i.Process != "" && i.State == Stopping }

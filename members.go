@@ -15,6 +15,7 @@ func (rd *round) members() membership.Cluster {
 	if !c.Stale {
 		c.Busy, c.Leftovers, c.MaxLearners = view.Busy, view.Leftovers, view.MaxLearners
 	}
+	c.Alarms = view.Alarms
 	c.Members = make([]membership.Member, 0, len(rec.Seats)+1)
 	for i := range rec.Seats {
 		s := &rec.Seats[i]
@@ -43,18 +44,30 @@ func (rd *round) members() membership.Cluster {
 func (rd *round) doubtSilence(c *membership.Cluster) {
 	silent := func(m membership.Member) bool {
 		inst := rd.instances[m.Name]
-		return m.Role == membership.Voter && m.Health == membership.Down && !m.Wiped && (inst == nil || inst.running())
+		return m.Role == membership.Voter && m.Health == membership.Down && !m.Wiped && (inst == nil || inst.mayRun()) && m.Witness == membership.NoWitness
 	}
 	if c.Stale || !slices.ContainsFunc(c.Members, silent) {
 		return
 	}
-	if margin, err := membership.Margin(*c, membership.Policy{Engine: *rd.engine}); err == nil && margin < 0 {
+	if !rd.accountsForQuorum(*c) {
 		for i := range c.Members {
 			if silent(c.Members[i]) {
 				c.Members[i].Health = membership.Unknown
 			}
 		}
 	}
+}
+
+// accountsForQuorum reports whether the members that answer, and those that the leader hears, make a quorum.
+func (rd *round) accountsForQuorum(c membership.Cluster) bool {
+	c.Members = slices.Clone(c.Members)
+	for i := range c.Members {
+		if m := &c.Members[i]; m.Witness == membership.Heard {
+			m.Health = membership.Up
+		}
+	}
+	margin, err := membership.Margin(c, membership.Policy{Engine: *rd.engine})
+	return err == nil && margin >= 0
 }
 
 // seated returns the member that has a seat.
@@ -72,7 +85,7 @@ func (rd *round) seated(s *bootstrap.Seat) membership.Member {
 	m.Leader = m.Leader && m.Role == membership.Voter
 	inst := rd.instances[s.Name]
 	if at := slices.IndexFunc(rec.Seats, func(o bootstrap.Seat) bool { return o.Removed && o.Name == s.Name }); at >= 0 && inst != nil {
-		m.Health = membership.Absent // the process and the disk of that name are still its predecessor's
+		m.Health, m.Witness = membership.Absent, membership.NoWitness // the process and the disk of that name are still its predecessor's
 		return m
 	}
 	if rec.Phase == bootstrap.Formed && s.ID == "" && !s.Adopted && (rd.view.Authoritative || rd.neverJoined(s)) {
@@ -83,9 +96,10 @@ func (rd *round) seated(s *bootstrap.Seat) membership.Member {
 	}
 	answers := node != nil && (m.Health == membership.Up || m.Health == membership.Lagging)
 	m.Wiped = m.Wiped || s.Lost || s.Name != "" && (inst != nil || !answers) && rd.diskLost(s)
+	m.Unplaced = !m.Wiped && !answers && inst != nil && s.DiskUnplaced(rd.about(s.Name))
 	if inst != nil {
 		describe(&m, inst)
-	} else if !answers && s.Name != "" {
+	} else if !answers && m.Witness != membership.Heard && s.Name != "" {
 		m.Health = membership.Absent
 	}
 	return m
@@ -100,9 +114,9 @@ func (rd *round) neverJoined(s *bootstrap.Seat) bool {
 // diskLost allows for a member's first moments: the host was asked first, and may have seen its disk just before it wrote.
 func (rd *round) diskLost(s *bootstrap.Seat) bool {
 	e := rd.about(s.Name)
-	if e.Process != "" && e.Disk.Contents == bootstrap.Empty &&
+	if e.Process != "" && (e.Disk.Contents == bootstrap.Empty || e.Disk.NoLog) &&
 		!slices.ContainsFunc(rd.earlier, func(o bootstrap.Seat) bool { return o.Name == s.Name && o.Used && !o.Removed }) {
-		e.Disk.Contents = bootstrap.Unknown
+		e.Disk.Contents, e.Disk.NoLog = bootstrap.Unknown, false
 	}
 	return s.DiskLost(e)
 }
@@ -118,7 +132,7 @@ func (rd *round) seatless(inst *Instance) membership.Member {
 	case inst.Disk.Contents != bootstrap.Data:
 		// The gate keeps the engine from running, so in effect no process has been asked for.
 		m := outsider(inst, "")
-		m.Health = membership.Absent
+		m.Health, m.Exit = membership.Absent, ""
 		return m
 	}
 	return outsider(inst, unknownID(inst.Name))
@@ -130,18 +144,31 @@ func outsider(inst *Instance, id string) membership.Member {
 	return m
 }
 
-// describe adds what the host knows. Where it says that there is no working process, that outweighs any answer.
+// describe adds what the host knows. Where it says that there is no working process, that outweighs any answer, which
+// may be a successor's. It does not outweigh the leader: a host may have lost touch with a machine that runs on.
 func describe(m *membership.Member, inst *Instance) {
 	m.Pool, m.Zone, m.Revision = inst.Pool, inst.Zone, inst.Revision
 	m.Process, m.Disk, m.Ephemeral = inst.Process, inst.Disk.ID, inst.Ephemeral
 	switch {
 	case inst.Process == "":
-		m.Health = membership.Absent
-	case inst.State == Failed:
-		if m.Health = membership.Down; m.Drain != membership.DrainStuck {
-			m.Detail = cmp.Or(inst.Detail, m.Detail)
-		}
+		m.Health, m.Witness = membership.Absent, membership.NoWitness
+	case inst.State == Ended:
+		m.Health, m.Witness, m.Exit = membership.Down, membership.NoWitness, membership.Ended
+		explain(m, inst)
+	case inst.State == Stopping:
+		m.Exit = membership.Stopping
+		explain(m, inst)
+	case inst.State == Failed && m.Witness != membership.Heard:
+		m.Health = membership.Down
+		explain(m, inst)
 	case inst.State != Running && m.Health == membership.Up:
 		m.Health = membership.Unknown
+	}
+}
+
+// explain prefers the host's account of a process to the driver's, unless that is about a drain.
+func explain(m *membership.Member, inst *Instance) {
+	if m.Drain != membership.DrainStuck {
+		m.Detail = cmp.Or(inst.Detail, m.Detail)
 	}
 }

@@ -21,8 +21,9 @@ type observation struct {
 	margin    int
 }
 
-// observe returns an error only for the host. Without the engine there may still be members to start.
-func (r *Reconciler) observe(ctx context.Context, goal *membership.Goal, rec *bootstrap.Record) (*observation, error) {
+// observe returns an error only for the host. Without the engine there may still be members to start. The driver
+// asks the instances that pass the filter.
+func (r *Reconciler) observe(ctx context.Context, goal *membership.Goal, rec *bootstrap.Record, ask func(*Instance) bool) (*observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
 	list, err := r.config.Host.Observe(ctx)
@@ -53,7 +54,7 @@ func (r *Reconciler) observe(ctx context.Context, goal *membership.Goal, rec *bo
 	}
 	slices.Sort(o.names)
 	o.names = slices.Compact(o.names)
-	q := o.query(rec)
+	q := o.query(rec, ask)
 	o.view, o.engineErr = r.config.Driver.Observe(ctx, q)
 	if rec.ClusterID != "" && o.view.ClusterID != "" && o.view.ClusterID != rec.ClusterID {
 		o.view = View{Identities: o.view.Identities}
@@ -65,7 +66,7 @@ func (r *Reconciler) observe(ctx context.Context, goal *membership.Goal, rec *bo
 	return o, nil
 }
 
-func (o *observation) query(rec *bootstrap.Record) Query {
+func (o *observation) query(rec *bootstrap.Record, ask func(*Instance) bool) Query {
 	q := Query{ClusterID: rec.ClusterID, Known: make([]bootstrap.Peer, len(o.names)), Ask: make([]string, 0, len(o.names))}
 	seats := make([]*bootstrap.Seat, len(o.names))
 	for i, name := range o.names {
@@ -89,7 +90,7 @@ func (o *observation) query(rec *bootstrap.Record) Query {
 		inst, seat := o.instances[name], seats[i]
 		switch {
 		case seat != nil && seat.Removed:
-		case inst != nil && inst.running(),
+		case inst != nil && ask(inst),
 			// A member may be alive where the host cannot see it, and nothing must be founded or replaced beside it.
 			inst == nil && (rec.Phase == bootstrap.Unclaimed || seat != nil && seat.Used):
 			q.Ask = append(q.Ask, name)
@@ -102,7 +103,7 @@ func (o *observation) query(rec *bootstrap.Record) Query {
 func (o *observation) about(name string) bootstrap.Evidence {
 	e := bootstrap.Evidence{Name: name, ClusterID: o.view.Identities[name], Disk: bootstrap.Disk{Contents: bootstrap.Empty}}
 	if inst := o.instances[name]; inst != nil {
-		e.Disk, e.Process, e.Running = inst.Disk, inst.Process, inst.running()
+		e.Disk, e.Process, e.Running = inst.Disk, inst.Process, inst.mayRun()
 	} else if e.ClusterID != "" {
 		e.Disk.Contents = bootstrap.Data
 	}

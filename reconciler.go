@@ -30,6 +30,9 @@ type Config struct {
 	Policy membership.Policy
 	// Vouched lists disks, by their Disk.ID, that a person has sworn are empty though the host cannot tell.
 	Vouched []string
+	// Ended lists processes, by their Instance.Process, that a person has sworn have ended though the host cannot tell. Only
+	// a recovery goes by it.
+	Ended []string
 	// Timeout bounds each observation, and each step from the moment before it is stored. Zero means 30 seconds.
 	Timeout time.Duration
 
@@ -76,7 +79,7 @@ func New(c Config) (*Reconciler, error) {
 	if c.NewToken == nil {
 		c.NewToken = rand.Text
 	}
-	c.Vouched = slices.Clone(c.Vouched)
+	c.Vouched, c.Ended = slices.Clone(c.Vouched), slices.Clone(c.Ended)
 	return &Reconciler{config: c, ledger: l}, nil
 }
 
@@ -103,6 +106,9 @@ type Result struct {
 	// verdict, so it can be a controller-runtime RequeueAfter as it stands. It is a few milliseconds after a step or a
 	// change, grows while nothing happens, and is 30 seconds after Done or Blocked. Waiting longer is safe; but a gap of
 	// over two minutes does not count toward ReplaceAfter or JoinTimeout.
+	//
+	// A step that has got nowhere for Policy.StallAfter is still sent now and then. The verdict is Blocked even so, with
+	// that Step and its Outcome.
 	Decision membership.Decision
 	// Cluster is the observation that the decision was made on.
 	Cluster membership.Cluster
@@ -113,8 +119,11 @@ type Result struct {
 	Ready bool
 
 	Outcome Outcome
-	// Cause is the error of the apply, or the one that kept the engine or the host from being observed.
+	// Cause has every error of the Host, the Driver and the Store that this Step went on from: those that kept something
+	// from being observed, that of the apply, and that of storing the apply's error. Use errors.Is and errors.As on it.
 	Cause error
+	// Warnings are what is known to be wrong, the gravest first. Even a cluster that is Done and Ready may have some.
+	Warnings []membership.Warning
 }
 
 // ErrStaleGoal is wrapped by the error for a goal whose generation is lower than one already seen.
@@ -122,9 +131,14 @@ var ErrStaleGoal = errors.New("the goal is older than one already seen")
 
 // Step reads the record, observes, decides, and takes at most one step, which it stores before it applies it.
 //
-// Trouble with the engine or the host is a Result. An error means that nothing was done: the goal is malformed
-// ([membership.InputError]) or old ([ErrStaleGoal]), or the record is another's ([ErrOtherOwner]), is unreadable, or
-// could not be reached.
+// An error of the Host or the Driver is a Result, with that Cause. An error of Step's own means that no step was sent:
+//
+//   - the goal, the rule set, or what the Host or the Driver reported is malformed ([*membership.InputError]);
+//   - the goal is old ([ErrStaleGoal]), or the record is another's ([ErrOtherOwner]);
+//   - the record is unreadable ([statemachine.ErrDamaged], [statemachine.ErrNewerFormat]) or too large
+//     ([statemachine.ErrTooLarge]);
+//   - the context has ended, or the Store has failed. A write that failed may have landed, and then the next Step finds
+//     its step pending.
 func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, error) {
 	snap, err := r.open(ctx, &goal)
 	if err != nil {
@@ -223,7 +237,10 @@ func (r *Reconciler) log(ctx context.Context, result *Result) {
 	}
 	attrs := []slog.Attr{slog.String("key", r.config.Key), slog.String("verdict", string(d.Verdict)),
 		slog.String("reason", string(d.Reason)), slog.Int("margin", d.Margin)}
-	if d.Verdict == membership.Act {
+	for _, w := range result.Warnings[:min(len(result.Warnings), 1)] {
+		attrs = append(attrs, slog.String("warning", w.Message), slog.Int("warnings", len(result.Warnings)))
+	}
+	if result.Outcome != "" {
 		attrs = append(attrs, slog.String("step", d.Step.String()), slog.String("outcome", string(result.Outcome)))
 	}
 	if result.Cause != nil {

@@ -27,7 +27,7 @@ type record struct {
 	// that allows a founding.
 	Unclaimed bool              `json:"unclaimed,omitempty"`
 	Memory    membership.Memory `json:"memory,omitzero"`
-	// TriedGoal is the fingerprint of the goal under which Memory.Tries were counted.
+	// TriedGoal is the fingerprint of the goal under which Memory.Tries and Memory.Stall were counted.
 	TriedGoal string `json:"triedGoal,omitempty"`
 }
 

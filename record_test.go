@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -109,22 +111,31 @@ func unset(v reflect.Value, path string, seen map[string]bool) map[string]bool {
 	return seen
 }
 
-// The golden record has every field that a release could store, though none would have them all at once. Never edit it,
-// except to give a new field a value.
-func TestStoreGoldenRecordOpensWholeAndIsWrittenTheSame(t *testing.T) {
-	snap, err := ledger{&oneValue{data: golden(t)}, "key", "uid"}.load(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for path, set := range unset(reflect.ValueOf(snap.record), "record", map[string]bool{}) {
-		if !set {
-			t.Errorf("the golden record has no %s", path)
+// Between them the golden records have every field that a release could store, though none would have them all at once.
+// Never edit one. A release that adds fields adds a file.
+func TestStoreGoldenRecordsOpenWholeAndAreWrittenTheSame(t *testing.T) {
+	files, _ := filepath.Glob("testdata/record-format1*.json")
+	fields := map[string]bool{}
+	for _, file := range files {
+		data, _ := os.ReadFile(file)
+		snap, err := ledger{&oneValue{data: data}, "key", "uid"}.load(t.Context(), nil)
+		if err != nil {
+			t.Fatal(file, err)
+		}
+		unset(reflect.ValueOf(snap.record), "record", fields)
+		written, err := stored.Encode(snap.record, recordFormat, stored.Unknown{})
+		var got, want any
+		if err = errors.Join(err, json.Unmarshal(written, &got), json.Unmarshal(data, &want)); err != nil || !cmp.Equal(want, got) {
+			t.Error(file, err, cmp.Diff(want, got))
 		}
 	}
-	written, err := stored.Encode(snap.record, recordFormat, stored.Unknown{})
-	var got, want any
-	if err = errors.Join(err, json.Unmarshal(written, &got), json.Unmarshal(golden(t), &want)); err != nil || !cmp.Equal(want, got) {
-		t.Error(err, cmp.Diff(want, got))
+	if len(fields) == 0 {
+		t.Error("there is no golden record")
+	}
+	for path, set := range fields {
+		if !set {
+			t.Errorf("no golden record has %s", path)
+		}
 	}
 }
 
@@ -141,12 +152,27 @@ func TestStoreUnknownFieldsSurviveAStep(t *testing.T) {
 	}
 }
 
+// The record is largest when every member has just been restarted after an outage.
 func TestStoreRecordHasRoomForMaxMembers(t *testing.T) {
+	const voters = 9
 	var rec record
-	for _, slot := range membership.Ordinals("production-search-data-hot", MaxMembers) {
-		id, uid := strings.Repeat("i", 22), strings.Repeat("u", 36)
-		rec.Bootstrap.Seats = append(rec.Bootstrap.Seats, bootstrap.Seat{Name: slot.Name, ID: id, Address: "10.100.100.100:9300", Role: "data", Stamp: uid, Used: true})
-		rec.Memory.Members = append(rec.Memory.Members, membership.Sighting{Name: slot.Name, ID: id, Role: "data", Process: uid, Revision: uid, Health: "up", For: 1 << 55})
+	var cluster membership.Cluster
+	uid := strings.Repeat("u", 36)
+	for i, slot := range membership.Ordinals("production-search-data-hot", MaxMembers) {
+		id, role := fmt.Sprintf("%022d", i), membership.DataOnly
+		if i < voters {
+			role = membership.Voter
+		}
+		rec.Bootstrap.Seats = append(rec.Bootstrap.Seats, bootstrap.Seat{Name: slot.Name, ID: id, Address: "10.100.100.100:9300", Role: role, Stamp: uid, Used: true})
+		cluster.Members = append(cluster.Members, membership.Member{Name: slot.Name, ID: id, Role: role, Revision: uid})
+	}
+	now := time.Unix(1<<31, 1)
+	for turn, health := range []membership.Health{membership.Up, membership.Down, membership.Down, membership.Down} {
+		for i := range cluster.Members {
+			cluster.Members[i].Health, cluster.Members[i].Process = health, fmt.Sprintf("%036d", min(turn, 2))
+		}
+		now = now.Add(time.Minute)
+		rec.Memory, _ = membership.Track(rec.Memory, cluster, now)
 	}
 	if _, err := stored.Encode(rec, recordFormat, stored.Unknown{}); err != nil {
 		t.Error(err)

@@ -1,8 +1,10 @@
 package quorate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
@@ -14,15 +16,20 @@ func (r *Reconciler) PlanRecovery(ctx context.Context) (bootstrap.Recovery, erro
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	evidence, err := r.gather(ctx, snap)
+	o, err := r.survey(ctx, snap)
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	return bootstrap.PlanRecovery(snap.Bootstrap, evidence)
+	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, o.recoveryEvidence(r.config.Ended))
+	if err == nil && o.engineErr != nil {
+		plan.AtRisk += " The engine cannot be reached: " + o.engineErr.Error() + "."
+	}
+	return plan, err
 }
 
 // BeginRecovery stores that the incident of a plan is being recovered. Until [Reconciler.FinishRecovery], the verdict
-// is Blocked and no gate lets a process start. It refuses while the cluster has quorum.
+// is Blocked and no gate lets a process start. It refuses, with [bootstrap.ErrRecovery], while the cluster has quorum or
+// may have it out of sight. Where the host cannot tell that a process has ended, a person can say so in Config.Ended.
 func (r *Reconciler) BeginRecovery(ctx context.Context, incident string) error {
 	return r.recover(ctx, func(rec bootstrap.Record, evidence []bootstrap.Evidence) (bootstrap.Record, error) {
 		return bootstrap.BeginRecovery(rec, incident, evidence)
@@ -39,21 +46,43 @@ func (r *Reconciler) FinishRecovery(ctx context.Context, a bootstrap.Authorizati
 
 func (r *Reconciler) recover(ctx context.Context, change func(bootstrap.Record, []bootstrap.Evidence) (bootstrap.Record, error)) error {
 	return r.ledger.update(ctx, func(snap *snapshot) (*record, error) {
-		evidence, err := r.gather(ctx, snap)
+		o, err := r.survey(ctx, snap)
 		if err != nil {
 			return nil, err
 		}
 		next := snap.record
 		next.Memory, next.TriedGoal = membership.Memory{}, "" // its steps were for the cluster that is lost
-		next.Bootstrap, err = change(snap.Bootstrap, evidence)
+		next.Bootstrap, err = change(snap.Bootstrap, o.recoveryEvidence(r.config.Ended))
+		if err != nil && o.engineErr != nil {
+			err = fmt.Errorf("%w (the engine cannot be reached: %w)", err, o.engineErr)
+		}
 		return &next, err
 	})
 }
 
-func (r *Reconciler) gather(ctx context.Context, snap *snapshot) ([]bootstrap.Evidence, error) {
-	o, err := r.observe(ctx, &membership.Goal{}, &snap.Bootstrap)
+// survey observes for a recovery. It also asks the members that the host says have failed, in case the host is wrong.
+func (r *Reconciler) survey(ctx context.Context, snap *snapshot) (*observation, error) {
+	o, err := r.observe(ctx, &membership.Goal{}, &snap.Bootstrap, func(inst *Instance) bool { return inst.mayRun() || inst.State == Failed })
 	if err != nil {
 		return nil, fmt.Errorf("observing the host: %w", err)
 	}
-	return o.evidence(nil), ctx.Err()
+	return o, ctx.Err()
+}
+
+// recoveryEvidence adds what only a recovery needs: who may be running out of sight, and how far the running ones are.
+func (o *observation) recoveryEvidence(ended []string) []bootstrap.Evidence {
+	all := o.evidence(nil)
+	for i := range all {
+		e := &all[i]
+		if inst := o.instances[e.Name]; inst != nil {
+			e.Running = e.Running && !slices.Contains(ended, inst.Process)
+			e.Unobserved = e.Running && (inst.State == Stopping || o.engineErr != nil)
+		}
+		at := slices.IndexFunc(o.view.Nodes, func(n Node) bool { return n.Member.Name == e.Name })
+		if at >= 0 && e.Disk.Index == 0 {
+			node := &o.view.Nodes[at]
+			e.Disk.Term, e.Disk.Index = node.Term, cmp.Or(node.Index, node.Member.Progress)
+		}
+	}
+	return all
 }

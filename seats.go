@@ -53,7 +53,7 @@ func (rd *round) noteUsed() {
 	for i := range rd.next.Bootstrap.Seats {
 		s := &rd.next.Bootstrap.Seats[i]
 		e := rd.about(s.Name)
-		s.Used = s.Used || s.Stamp != "" && (e.Disk.Contents == bootstrap.Data || e.ClusterID != "")
+		s.Used = s.Used || s.Stamp != "" && (e.Disk.Contents == bootstrap.Data && !e.Disk.NoLog || e.ClusterID != "")
 	}
 }
 
@@ -99,6 +99,7 @@ func (rd *round) enrol() {
 		s.Provisional = node.Dropped && !node.Started && (s.Provisional || s.ID != m.ID)
 		s.ID, s.Address, s.Used = m.ID, cmp.Or(node.Address, s.Address), s.Used || node.Started
 		s.Removed, s.Disk, s.Process, s.Adopted = false, "", "", s.Adopted && !identified(s)
+		s.Unplaced = s.Unplaced && m.Health != membership.Up
 		if m.Role != "" && (!node.Dropped || s.Role == "") {
 			s.Role, s.HoldsData = m.Role, m.HoldsData
 		}
@@ -223,7 +224,7 @@ func (rd *round) isOut(s *bootstrap.Seat) bool {
 	// The engine drops a node that is merely dead, so only our own step, seen to have landed, is a removal.
 	inst := rd.instances[s.Name]
 	return slices.ContainsFunc(rd.next.Memory.Pending, func(p membership.Pending) bool {
-		stopped := p.Step.Op == membership.OpStop && (inst == nil || !inst.running() || inst.Process != p.Step.Process)
+		stopped := p.Step.Op == membership.OpStop && (inst == nil || !inst.mayRun() || inst.Process != p.Step.Process)
 		return p.Step.ID == memberID(s) && !p.Refused && (stopped || p.Step.Op == membership.OpRemove)
 	})
 }

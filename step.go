@@ -16,6 +16,7 @@ import (
 // A round is one observation, and what follows from it.
 type round struct {
 	*observation
+	goal    *membership.Goal
 	next    record // the record as it should now be
 	verdict bootstrap.Decision
 	cluster membership.Cluster
@@ -24,17 +25,17 @@ type round struct {
 }
 
 func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snapshot) (Result, error) {
-	rd := round{next: snap.record}
+	rd := round{goal: goal, next: snap.record}
 	rd.next.Generation = goal.Generation
 	// Part of an observation that shows a step done may date from before it landed. Each turn settles a pending step,
 	// so this ends.
 	for again := true; again; again = rd.landed {
 		var err error
-		if rd.observation, err = r.observe(ctx, goal, &rd.next.Bootstrap); err != nil {
-			return hostUnreachable(snap, err), ctx.Err()
+		if rd.observation, err = r.observe(ctx, goal, &rd.next.Bootstrap, (*Instance).mayRun); err != nil {
+			return r.hostUnreachable(ctx, goal, snap, err)
 		}
 		if err = r.digest(&rd, goal); err != nil {
-			return Result{}, err
+			return Result{}, errors.Join(err, rd.engineErr)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -42,11 +43,12 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 	}
 	decision, err := r.decide(&rd, goal)
 	if err != nil {
-		return Result{}, fmt.Errorf("the observation or the rule set is malformed: %w", err)
+		return Result{}, errors.Join(fmt.Errorf("the observation or the rule set is malformed: %w", err), rd.engineErr)
 	}
 	b := &rd.next.Bootstrap
-	result := Result{Decision: decision, Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID, Cause: rd.engineErr}
-	result.Ready = b.Phase == bootstrap.Formed && !rd.cluster.Stale && rd.margin >= 0 && rd.verdict.Action != bootstrap.Refuse
+	result := Result{Decision: r.escalate(&rd.next, decision, rd.cluster), Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID,
+		Ready: rd.ready(), Cause: rd.engineErr, Warnings: membership.Warnings(rd.cluster, r.config.Policy)}
+	rd.next.noteGoal(goal)
 	if decision.Verdict == membership.Act {
 		err = r.act(ctx, &rd, snap, &result)
 	} else if rd.next.outdates(&snap.record) {
@@ -55,7 +57,31 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 	if errors.Is(err, statemachine.ErrConflict) {
 		return observeAgain(&result, snap, "the record changed during the observation."), nil
 	}
-	return result, err
+	if err != nil {
+		return Result{}, errors.Join(err, rd.engineErr)
+	}
+	return result, nil
+}
+
+// ready reports whether the cluster has quorum. Members that are stopping or out of our reach count, though no step
+// relies on them.
+func (rd *round) ready() bool {
+	return !rd.cluster.Stale && (rd.margin >= 0 || rd.accountsForQuorum(rd.cluster))
+}
+
+// escalate counts the decision's time in the record, and calls a person for a wait that has got nowhere.
+func (r *Reconciler) escalate(rec *record, d membership.Decision, c membership.Cluster) membership.Decision {
+	if rec.Memory, d = rec.Memory.Escalate(d, c, r.config.Policy, r.config.Now()); d.Verdict == membership.Blocked {
+		d.RetryAfter = longestNap
+	}
+	return d
+}
+
+// noteGoal notes which goal the tries and the stall were counted under.
+func (r *record) noteGoal(goal *membership.Goal) {
+	if r.TriedGoal = ""; len(r.Memory.Tries) > 0 || len(r.Memory.Stall.Waits) > 0 {
+		r.TriedGoal = fingerprint(goal)
+	}
 }
 
 // digest brings the record up to date with the observation, and builds the cluster that the planner sees.
@@ -81,13 +107,11 @@ func (r *Reconciler) digest(rd *round, goal *membership.Goal) error {
 		rd.syncSeats(goal)
 	}
 	before := next.Memory
-	if len(before.Tries) > 0 && next.TriedGoal != fingerprint(goal) {
-		before.Tries = nil // another goal deserves its own tries
+	if len(before.Tries)+len(before.Stall.Waits) > 0 && next.TriedGoal != fingerprint(goal) {
+		before.Tries, before.Stall = nil, membership.Stall{} // another goal deserves its own tries, and its own time
 	}
 	next.Memory, rd.cluster = membership.Track(before, rd.members(), r.config.Now())
-	if next.TriedGoal = ""; len(next.Memory.Tries) > 0 {
-		next.TriedGoal = fingerprint(goal)
-	}
+	next.noteGoal(goal)
 	rd.landed = next.Memory.Landed(before)
 	rd.markLeaving()
 	return nil
@@ -101,16 +125,35 @@ func (r *Reconciler) swap(ctx context.Context, old *snapshot, next *record) (*sn
 	return snap, err
 }
 
-func hostUnreachable(snap *snapshot, cause error) Result {
-	return Result{Phase: snap.Bootstrap.Phase, ClusterID: snap.Bootstrap.ClusterID, Cause: cause, Cluster: membership.Cluster{Stale: true},
-		Decision: membership.Decision{Verdict: membership.Wait, Reason: ReasonHostUnreachable, Margin: -1, RetryAfter: time.Second,
-			Message: "the host cannot be observed: " + cause.Error() + "."}}
+// hostUnreachable is the result of a round without an observation. All that it stores is how long this has gone on.
+func (r *Reconciler) hostUnreachable(ctx context.Context, goal *membership.Goal, snap *snapshot, cause error) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	result := Result{Phase: snap.Bootstrap.Phase, ClusterID: snap.Bootstrap.ClusterID, Cause: cause, Cluster: membership.Cluster{Stale: true}}
+	next := snap.record
+	result.Decision = r.escalate(&next, hostWait(cause), result.Cluster)
+	if len(next.Memory.Tries) == 0 {
+		next.noteGoal(goal)
+	}
+	if next.outdates(&snap.record) {
+		if _, err := r.swap(ctx, snap, &next); err != nil && !errors.Is(err, statemachine.ErrConflict) {
+			result.Cause = errors.Join(cause, err)
+		}
+	}
+	return result, nil
+}
+
+func hostWait(cause error) membership.Decision {
+	return membership.Decision{Verdict: membership.Wait, Reason: ReasonHostUnreachable, Margin: -1, RetryAfter: time.Second,
+		Message: "the host cannot be observed: " + cause.Error() + ". Nothing is done until it can be."}
 }
 
 // observeAgain is the result of a round whose record was not stored. Only what was on record before holds.
 func observeAgain(of *Result, snap *snapshot, why string) Result {
 	margin, b := of.Decision.Margin, &snap.Bootstrap
 	return Result{Cluster: of.Cluster, Phase: b.Phase, ClusterID: b.ClusterID, Ready: of.Ready && b.Phase == bootstrap.Formed,
+		Cause: of.Cause, Warnings: of.Warnings,
 		Decision: membership.Decision{Verdict: membership.Wait, Reason: ReasonObserveAgain, Message: why, Margin: margin, RetryAfter: shortestNap}}
 }
 

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/quorate-go/quorate/membership"
@@ -36,7 +37,7 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 		decision = wait(ReasonMemberRemoved, name+" has been removed, and its disk must be deleted before the name is used again.")
 		seat := r.Seats[at]
 		seat.Founding = false // the process that had the list has ended
-		if !seat.Removed && seat.ID != "" && seat.disowns(&disk) {
+		if !seat.Removed && seat.ID != "" && seat.ownership(&disk) == lostDisk {
 			seat.Lost = true // the removal may never land, and then this decides whether quorum can return
 		}
 		if seat != r.Seats[at] {
@@ -83,15 +84,28 @@ func (r *Record) admitSeatless(name string, disk *Disk) Decision {
 // admitSeated is rule 3: a seat's settings work on one disk, and only until a member has run on it. It updates the seat.
 func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 	name, fresh := seat.Name, seat.Stamp == "" && !seat.Used
-	switch {
-	case seat.disowns(disk):
-		seat.Lost = true
+	if seat.failedFirstStart(disk) {
+		disk = &Disk{ID: disk.ID, Stamp: disk.Stamp, Contents: Empty}
+	}
+	switch ownership := seat.ownership(disk); {
+	case ownership == lostDisk:
+		seat.mark(lostDisk)
 		return refuse(membership.ReasonDiskLost, name+" has lost the disk that it ran on, and must not start on another. It has to be replaced.")
+	case ownership == unplacedDisk:
+		seat.mark(unplacedDisk)
+		return refuse(membership.ReasonDataUnplaced, "the disk of "+name+" has data that cannot be shown to be its own, so it is kept and not used. "+
+			"If it is the member's own, write "+seat.Stamp+" into its stamp file.")
+	case seat.wentBack(disk):
+		seat.mark(seat.spoilt())
+		return refuse(ReasonOldCopy, fmt.Sprintf("the log of %s ends at %d, and had reached %d, so its disk is an old copy. "+
+			"Put the newer one back, or let the member be replaced.", name, disk.Index, seat.Index))
 	case fresh && disk.Contents == Unknown:
 		return wait(ReasonDisksUnknown, name+" is to start afresh, and its disk is not known to be empty.")
 	case fresh && disk.Contents == Data && (seat.ID == "" || disk.MemberID != seat.ID):
-		seat.Occupied, seat.Lost = r.Phase == Claimed, r.Phase != Claimed
-		return refuse(ReasonForeignDisk, name+" is to start afresh, and its disk holds another member's data.")
+		if seat.Occupied = r.Phase == Claimed; !seat.Occupied {
+			seat.mark(unplacedDisk)
+		}
+		return refuse(ReasonForeignDisk, name+" is to start afresh, and its disk holds another member's data. Give it another, or empty it.")
 	case r.Phase == Claimed && slices.ContainsFunc(r.Seats, func(s Seat) bool { return s.Occupied }):
 		return wait(ReasonAbandoning, "data has turned up on a founder's disk, so the founding goes no further.")
 	case fresh && r.Phase == Formed && seat.ID == "" && slices.Contains(r.Founders, name):
@@ -102,7 +116,9 @@ func (r *Record) admitSeated(seat *Seat, disk *Disk) Decision {
 				", which was started as a founder, has joined, restarted or been deleted. Together they could found a second cluster.")
 		}
 	}
-	seat.Stamp, seat.Lost, seat.Used = disk.Stamp, false, seat.Used || disk.Contents == Data
+	seat.Stamp, seat.Used = disk.Stamp, seat.Used || disk.Contents == Data
+	seat.mark(ownDisk)
+	seat.noteLog(disk)
 	// Some engines write to their disk before they form, and need the list again after a restart.
 	seat.Founding = r.Phase == Claimed && disk.Contents != Unknown && slices.Contains(r.Founders, name)
 	switch {

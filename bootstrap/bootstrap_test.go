@@ -171,7 +171,7 @@ func TestBootstrapAdmit(t *testing.T) {
 		"data wiped, the stamp kept":                   {formed(Seat{Name: "a", Stamp: "a", Used: true}), blank, "refuse DiskLost", &Seat{Name: "a", Stamp: "a", Used: true, Lost: true}},
 		"the disk comes back":                          {formed(Seat{Name: "a", Stamp: "a", Lost: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
 		"an adopted member":                            {formed(Seat{Name: "a", Used: true}), used, "resume Resuming", &Seat{Name: "a", Stamp: "a", Used: true}},
-		"a newcomer on an old disk":                    {formed(Seat{Name: "a", ID: "new"}), used, "refuse ForeignDisk", &Seat{Name: "a", ID: "new", Lost: true}},
+		"a newcomer on an old disk":                    {formed(Seat{Name: "a", ID: "new"}), used, "refuse ForeignDisk", &Seat{Name: "a", ID: "new", Unplaced: true}},
 		"a learner under its predecessor's ID": {formed(Seat{Name: "a", ID: "new", Role: "learner", Stamp: "a"}), Disk{Contents: bootstrap.Data, Stamp: "a", MemberID: "old"},
 			"refuse DiskLost", &Seat{Name: "a", ID: "new", Role: "learner", Stamp: "a", Lost: true}},
 		"another cluster's disk": {formed(), Disk{Contents: bootstrap.Data, Stamp: "a", ClusterID: "two"}, "refuse ForeignDisk", nil},

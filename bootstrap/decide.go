@@ -137,7 +137,7 @@ func (r *Record) found(d dossier, id string, req *Request) Decision {
 		switch {
 		case s.Occupied:
 			occupied = append(occupied, s.Name)
-		case !founder || s.DiskLost(e):
+		case !founder || s.DiskLost(e) || s.DiskUnplaced(e):
 		case s.Stamp != "" || slices.Contains(req.Founders, s.Name) || slices.Contains(req.Others, s.Name):
 			able = append(able, s.Name)
 		}

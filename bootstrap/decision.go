@@ -15,7 +15,7 @@ const (
 	Refuse Action = "refuse" // a person must cure it
 )
 
-// The reasons that this package gives, besides [membership.ReasonDiskLost].
+// The reasons that this package gives, besides [membership.ReasonDiskLost] and [membership.ReasonDataUnplaced].
 const (
 	ReasonFounding      membership.Reason = "Founding"
 	ReasonJoining       membership.Reason = "Joining"
@@ -33,6 +33,7 @@ const (
 	ReasonRecovering    membership.Reason = "Recovering"
 	ReasonMemberRemoved membership.Reason = "MemberRemoved"
 	ReasonFenced        membership.Reason = "Fenced"
+	ReasonOldCopy       membership.Reason = "OldCopy"
 	ReasonForeignDisk   membership.Reason = "ForeignDisk"
 )
 

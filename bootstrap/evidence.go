@@ -23,6 +23,9 @@ type Disk struct {
 	// ID is the host's incarnation of it, such as the UID of a volume claim.
 	ID       string   `json:"id,omitempty"`
 	Contents Contents `json:"contents,omitempty"`
+	// NoLog says that the Data is a database without the log that a member needs to run on it. A first start that fails
+	// leaves that behind too, so only the record can tell whether such a disk is blank.
+	NoLog bool `json:"noLog,omitempty"`
 	// Stamp is a random mark that is kept on the disk itself, and so vanishes when it is wiped.
 	Stamp string `json:"stamp,omitempty"`
 
@@ -43,6 +46,8 @@ type Evidence struct {
 	// may be running in it.
 	Process string `json:"process,omitempty"`
 	Running bool   `json:"running,omitempty"`
+	// Unobserved says that it may be running, and that we could not look: it is being shut down, or we are shut out.
+	Unobserved bool `json:"unobserved,omitempty"`
 	// ClusterID is the cluster that the running member says it is in. Quorate says that this cluster has quorum.
 	ClusterID string `json:"clusterID,omitempty"`
 	Quorate   bool   `json:"quorate,omitempty"`

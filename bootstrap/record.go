@@ -54,6 +54,9 @@ type Seat struct {
 
 	// Stamp is that of the disk to which [Admit] has bound the seat.
 	Stamp string `json:"stamp,omitempty"`
+	// Term and Index are the furthest that the member's log has been seen to reach, at a gate or when a recovery was begun.
+	Term  uint64 `json:"term,omitempty"`
+	Index uint64 `json:"index,omitempty"`
 	// Used says that the member has run, so that an empty disk means a wiped one.
 	Used bool `json:"used,omitempty"`
 	// Founding says that a process may be running with the founder list, and looking for others to found with. [Decide]
@@ -65,6 +68,9 @@ type Seat struct {
 	Provisional bool `json:"provisional,omitempty"`
 	// Lost says that Admit has found another disk than the seat's under its name.
 	Lost bool `json:"lost,omitempty"`
+	// Unplaced says that Admit has found data there which it could not show to be the member's. Lost outranks it, and it is
+	// void once the member runs: an older gate sets the one and admits the other without clearing this.
+	Unplaced bool `json:"unplaced,omitempty"`
 	// Occupied says that Admit has found data on the disk of a founder that was never started.
 	Occupied bool `json:"occupied,omitempty"`
 	// Leaving keeps the member from starting while it is being removed, where a start would bring it back in.
@@ -76,25 +82,6 @@ type Seat struct {
 	// Disk and Process are the host's incarnations of what is to be deleted, for a seat that is removed or abandoned.
 	Disk    string `json:"disk,omitempty"`
 	Process string `json:"process,omitempty"`
-}
-
-// DiskLost reports whether the evidence shows that the disk which the seat's member ran on is gone.
-func (s Seat) DiskLost(e Evidence) bool {
-	if s.Stamp != "" && e.Disk.Stamp != "" && s.Stamp != e.Disk.Stamp {
-		return true
-	}
-	return s.Lost || s.Used && e.Disk.Contents == Empty || s.misjoined(&e.Disk)
-}
-
-// disowns reports whether a disk at the gate is not the one that the member has run on.
-func (s *Seat) disowns(disk *Disk) bool {
-	return s.Stamp != "" && s.Stamp != disk.Stamp || s.Used && disk.Contents == Empty || s.misjoined(disk)
-}
-
-// misjoined reports whether a learner took another ID than its own. It gets its ID from the first peer that answers,
-// and one that was cut off may still have its predecessor's under the same address.
-func (s *Seat) misjoined(disk *Disk) bool {
-	return s.Role == membership.Learner && s.ID != "" && disk.MemberID != "" && disk.MemberID != s.ID
 }
 
 // Lingers reports whether the evidence is still of the disk that a removed or abandoned seat left behind.

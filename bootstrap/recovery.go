@@ -18,22 +18,16 @@ type Recovery struct {
 	// Incident names this loss of quorum. It changes when a recovery is finished, so an authorisation that is left
 	// lying around cannot serve again.
 	Incident string
-	// Survivors are the voters that still have their disks, the most complete log first. Without any, only a snapshot
-	// can bring the cluster back.
+	// Survivors are the voters that still have their disks, those that can be seen first, and then the most complete
+	// log. Without any, only a snapshot can bring the cluster back.
 	Survivors []Survivor
-	// Keep are the members to go on with: the best survivor, and those that hold data and have no vote.
+	// Keep are the members to go on with: the best survivor, and every other that holds a share of the data.
 	Keep []string
 	// Fence are all the others. Their disks never start again, and are deleted once the cluster is back.
 	Fence []string
 	// AtRisk says what may be lost, and Steps what to do, in order.
 	AtRisk string
 	Steps  []string
-}
-
-// A Survivor is a voter that still has its disk. Term and Index are those of its last log entry, or 0 if not known.
-type Survivor struct {
-	Name        string
-	Term, Index uint64
 }
 
 // An Authorization is a person's word that a recovery has been carried out.
@@ -59,34 +53,30 @@ func PlanRecovery(r Record, evidence []Evidence) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	plan := Recovery{Incident: r.incident()}
-	var unranked []string
+	plan, candidates := Recovery{Incident: r.incident()}, r.candidates(d)
+	for _, c := range candidates {
+		plan.Survivors = append(plan.Survivors, c.Survivor)
+	}
 	for _, s := range r.Seats {
-		switch e := d.about(s.Name); {
-		case s.Removed || s.Name == "" || s.DiskLost(e) || e.Disk.Contents == Empty:
-		case s.Role == membership.DataOnly:
+		if e := d.about(s.Name); s.holdsData() && s.hasDisk(&e) {
 			plan.Keep = append(plan.Keep, s.Name)
-		case s.Role == membership.Voter: // a learner that is forced has no voter left, and crashes
-			plan.Survivors = append(plan.Survivors, Survivor{Name: s.Name, Term: e.Disk.Term, Index: e.Disk.Index})
-			if e.Disk.Index == 0 {
-				unranked = append(unranked, s.Name)
-			}
 		}
 	}
-	slices.SortFunc(plan.Survivors, func(a, b Survivor) int {
-		return cmp.Or(cmp.Compare(b.Term, a.Term), cmp.Compare(b.Index, a.Index), membership.CompareNames(a.Name, b.Name))
-	})
 	plan.AtRisk = "No voter has its disk. Every write since the snapshot is lost."
 	rebuild, keep := "Restore a snapshot onto the disk of one member, as a cluster of one.", "that member"
 	if len(plan.Survivors) > 0 {
 		best := plan.Survivors[0].Name
-		plan.Keep = slices.Insert(plan.Keep, 0, best)
+		plan.Keep = slices.Insert(slices.DeleteFunc(plan.Keep, func(name string) bool { return name == best }), 0, best)
 		plan.AtRisk = "Writes that only the lost members had are gone, though they were acknowledged. Writes in the log of " +
 			best + " that were never acknowledged may appear."
 		rebuild, keep = "Force a cluster of one on the disk of "+best+", once, and stop it again.", list(plan.Keep)
+		if len(plan.Keep) > 1 {
+			rebuild += " Detach " + list(plan.Keep[1:]) + " from the old cluster, where the engine needs that."
+		}
 	}
-	if len(unranked) > 0 && len(plan.Survivors) > 1 {
-		plan.AtRisk += " The logs of " + list(unranked) + " could not be read; compare them yourself before you choose."
+	plan.AtRisk += doubts(candidates)
+	if r.Phase != Recovering && r.mayHaveQuorum(d) != nil {
+		plan.AtRisk += " The cluster may have quorum out of sight, so the recovery cannot begin yet."
 	}
 	for _, s := range r.Seats {
 		if s.Name != "" && !slices.Contains(plan.Keep, s.Name) && !slices.Contains(plan.Fence, s.Name) {
@@ -123,15 +113,22 @@ func (r *Record) checkIncident(incident string) error {
 	return nil
 }
 
-// BeginRecovery returns the record to store before anything else is done. While it stands, nothing is started.
+// BeginRecovery returns the record to store before anything else is done. While it stands, nothing is started. It
+// refuses while the cluster has quorum, or may have: a majority of its voters may be running, or one is Unobserved.
 func BeginRecovery(r Record, incident string, evidence []Evidence) (Record, error) {
-	if _, err := r.recoverable(evidence); err != nil {
+	d, err := r.recoverable(evidence)
+	if err = cmp.Or(err, r.checkIncident(incident)); err == nil && r.Phase != Recovering {
+		err = r.mayHaveQuorum(d)
+	}
+	if err != nil {
 		return Record{}, err
 	}
-	if err := r.checkIncident(incident); err != nil {
-		return Record{}, err
+	r.Phase, r.Seats = Recovering, slices.Clone(r.Seats)
+	// The members are stopped next, and then a host that cannot read disks has nothing to rank them by.
+	for i := range r.Seats {
+		e := d.about(r.Seats[i].Name)
+		r.Seats[i].noteLog(&e.Disk)
 	}
-	r.Phase = Recovering
 	return r, nil
 }
 
@@ -151,8 +148,8 @@ func FinishRecovery(r Record, a Authorization, evidence []Evidence) (Record, err
 		if e.Disk.Contents == Empty || !slices.ContainsFunc(d, func(e Evidence) bool { return e.Name == name }) {
 			return Record{}, fmt.Errorf("%w: %s has no disk, or it is empty", ErrRecovery, name)
 		}
-		if at := r.seat(name); at >= 0 && r.Seats[at].Role == membership.DataOnly {
-			seat.Role = membership.DataOnly
+		if at := r.seat(name); at >= 0 && r.Seats[at].holdsData() {
+			seat.Role, seat.HoldsData = r.Seats[at].Role, r.Seats[at].HoldsData
 		}
 		next.Seats = append(next.Seats, seat)
 	}

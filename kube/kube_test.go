@@ -45,8 +45,9 @@ func TestProcessState(t *testing.T) {
 		{"", engine(`"waiting": {"reason": "ErrImagePull"}`), quorate.Failed, "its container engine is in ErrImagePull"},
 		{"", engine(`"running": {}`), quorate.Running, ""},
 		{"", engine(`"terminated": {"exitCode": 0}`), quorate.Failed, "its container engine has exited with 0"},
-		{deleted, engine(`"running": {}`), quorate.Failed, "its pod is being deleted"},
-		{"", `"phase": "Failed", "reason": "Evicted", ` + engine(`"running": {}`), quorate.Failed, "its pod has ended: Evicted"},
+		{deleted, engine(`"running": {}`), quorate.Stopping, "its pod is being deleted"},
+		{"", `"phase": "Failed", "reason": "Evicted", ` + engine(`"running": {}`), quorate.Ended, "its pod has ended: Evicted"},
+		{deleted, `"phase": "Succeeded"`, quorate.Ended, "its pod has ended"},
 		{"", `"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no node"}]`,
 			quorate.Failed, "its pod cannot be scheduled: no node"},
 		{"", `"conditions": [{"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}]`, quorate.Starting, ""},
@@ -172,4 +173,20 @@ func TestMessagesFitTheAPIServer(t *testing.T) {
 			t.Errorf("a message of %d bytes, for a limit of %d; valid: %t", len(text), most, utf8.ValidString(text))
 		}
 	}
+}
+
+func TestWarningsFeedTheDegradedCondition(t *testing.T) {
+	r := result(membership.Done, "R", true, "")
+	r.Cluster.Members = []membership.Member{{Name: "a"}}
+	check := func(status, reason, message string) {
+		t.Helper()
+		if got := kube.Conditions(r)[3]; got.Type != kube.Degraded || got.Status != status || got.Reason != reason || !strings.Contains(got.Message, message) {
+			t.Errorf("got %+v, want %s, %s, %q", got, status, reason, message)
+		}
+	}
+	check("False", "NoWarnings", "")
+	r.Cluster.Stale = true
+	check("Unknown", "R", "")
+	r.Warnings = []membership.Warning{{Kind: membership.WarnNoSpace, Message: "full."}, {Kind: membership.WarnMemberNotUp, Message: "down."}}
+	check("True", "NoSpace", "full. down.")
 }

@@ -36,10 +36,10 @@ func (o *object) deleted() bool { return o.Metadata.DeletionTimestamp != "" }
 // state ignores readiness: the driver asks the engine itself, and a learner is not ready until it has been promoted.
 func (o *object) state(engine string) (_ quorate.ProcessState, detail string) {
 	switch {
-	case o.deleted():
-		return quorate.Failed, "its pod is being deleted"
 	case o.Status.Phase == "Failed" || o.Status.Phase == "Succeeded":
-		return quorate.Failed, strings.TrimSuffix("its pod has ended: "+o.Status.Reason, ": ")
+		return quorate.Ended, strings.TrimSuffix("its pod has ended: "+o.Status.Reason, ": ")
+	case o.deleted():
+		return quorate.Stopping, "its pod is being deleted" // on a node that is cut off, it runs on
 	}
 	containers := o.Status.InitContainerStatuses
 	if at := slices.IndexFunc(o.Status.ContainerStatuses, func(c container) bool { return c.Name == engine }); at >= 0 {

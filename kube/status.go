@@ -14,11 +14,13 @@ const (
 	Ready       = "Ready"       // the cluster has formed and has quorum, so clients may use it
 	Reconciling = "Reconciling" // the verdict is Act or Wait; its reason is always the verdict's
 	Stalled     = "Stalled"     // a person must act: the verdict is Blocked, or the spec is invalid
+	Degraded    = "Degraded"    // the result has warnings; its reason is the kind of the gravest
 )
 
 // The reasons that this package adds to the verdicts' own.
 const (
 	ReasonHasQuorum      membership.Reason = "HasQuorum"
+	ReasonNoWarnings     membership.Reason = "NoWarnings"
 	ReasonInvalidSpec    membership.Reason = "InvalidSpec"
 	ReasonReconcileError membership.Reason = "ReconcileError"
 )
@@ -40,8 +42,8 @@ type Condition struct {
 	Message string
 }
 
-// Conditions returns Ready, Reconciling and Stalled for a result. It returns none for a result that only says to look
-// again, so that the last ones stand.
+// Conditions returns Ready, Reconciling, Stalled and Degraded for a result. It returns none for a result that only says
+// to look again, and no Degraded for one that has seen no member, so that the last ones stand.
 func Conditions(r quorate.Result) []Condition {
 	reason, message := explain(&r)
 	if reason == "" {
@@ -55,7 +57,24 @@ func Conditions(r quorate.Result) []Condition {
 	case reason != quorate.ReasonHostUnreachable:
 		all[0].Status = isFalse
 	}
-	return all
+	if len(r.Warnings) == 0 && len(r.Cluster.Members) == 0 {
+		return all
+	}
+	return append(all, degraded(&r))
+}
+
+func degraded(r *quorate.Result) Condition {
+	if len(r.Warnings) > 0 {
+		messages := make([]string, len(r.Warnings))
+		for i, w := range r.Warnings {
+			messages[i] = w.Message
+		}
+		return Condition{Degraded, isTrue, string(r.Warnings[0].Kind), cut(strings.Join(messages, " "), longestMessage)}
+	}
+	if r.Cluster.Stale {
+		return Condition{Degraded, isUnknown, string(r.Decision.Reason), "the cluster could not be seen in full."}
+	}
+	return Condition{Degraded, isFalse, string(ReasonNoWarnings), "nothing is known to be wrong."}
 }
 
 // ErrorConditions returns the conditions for a Reconcile that ended in an error, and none for nil. Ready is Unknown,
@@ -94,7 +113,7 @@ type Event struct {
 func EventFor(r quorate.Result, lastReason string) (Event, bool) {
 	reason, message := explain(&r)
 	e := Event{Type: "Normal", Reason: string(reason), Action: string(r.Decision.Verdict), Message: cut(message, longestNote)}
-	stepped := r.Outcome == quorate.OutcomeApplied || r.Outcome == quorate.OutcomeUnknown
+	stepped := r.Decision.Verdict != membership.Blocked && (r.Outcome == quorate.OutcomeApplied || r.Outcome == quorate.OutcomeUnknown)
 	if reason == "" || !stepped && e.Reason == lastReason {
 		return Event{}, false
 	}
@@ -117,7 +136,7 @@ func explain(r *quorate.Result) (membership.Reason, string) {
 	case r.Outcome == quorate.OutcomeRefused:
 		reason = membership.ReasonStepRefused
 	}
-	if r.Outcome != "" && r.Outcome != quorate.OutcomeApplied && r.Cause != nil {
+	if r.Decision.Verdict != membership.Blocked && r.Outcome != "" && r.Outcome != quorate.OutcomeApplied && r.Cause != nil {
 		message += " The call failed: " + r.Cause.Error() + "."
 	}
 	return reason, message

@@ -93,7 +93,7 @@ func (s *state) mayPromote(m *Member) *Refusal {
 func (s *state) joining(m *Member) *Refusal {
 	r := wait(ReasonMemberJoining, "waiting for a newcomer to catch up: "+m.condition()+". It has "+
 		brief(s.policy.JoinTimeout)+" to make progress.")
-	r.RetryAfter = max(s.policy.JoinTimeout-m.For, 0)
+	r.RetryAfter = max(s.policy.JoinTimeout-m.failingFor(), 0)
 	return r
 }
 
@@ -103,7 +103,7 @@ func mayRestart(m *Member) *Refusal {
 		return notNow(OpRestart, m, "it has no process to replace")
 	case m.inCluster() && (m.Wiped || m.Ephemeral):
 		return blocked(ReasonDiskLost, m.label()+" would come back without its disk. Replace it instead.")
-	case m.Health == Unknown:
+	case m.Health == Unknown && m.Witness != Heard:
 		return wait(ReasonMemberNotUp, doing(OpRestart, m)+" must wait, because "+m.condition()+", and it may be holding quorum.")
 	}
 	return nil

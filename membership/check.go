@@ -110,7 +110,13 @@ func (s *state) check(op Op, i int, role Role) (int, *Refusal) {
 		}
 	}
 	finishing := s.finishes(op, i)
-	r := s.othersAreSteady(op, i, finishing)
+	var r *Refusal
+	if !finishing || op == OpDelete {
+		r = s.keepsGoodCopies(op, i)
+	}
+	if r == nil {
+		r = s.othersAreSteady(op, i, finishing)
+	}
 	if r == nil {
 		r = s.engineAgrees(op, i)
 	}
@@ -166,6 +172,9 @@ func (s *state) explainNoQuorum() *Refusal {
 	if !slices.ContainsFunc(s.c.Members, func(m Member) bool { return m.Role == Voter }) {
 		return wait(ReasonNoQuorum, "the cluster has no voters. If it has yet to be founded, that is for package bootstrap to decide.")
 	}
+	if unseen := s.quorumHeldUnseen(); unseen != nil {
+		return notUp(unseen, "no step is safe, because quorum rests on "+unseen.label()+": ")
+	}
 	facts := tally(s.c.Members) + ": " + casualties(s.c.Members)
 	if s.quorumLost() {
 		return blocked(ReasonQuorumLost, "quorum is lost, and too few disks are left for it to return, with "+facts+
@@ -173,6 +182,45 @@ func (s *state) explainNoQuorum() *Refusal {
 	}
 	return wait(ReasonNoQuorum, "there is no quorum, with "+facts+
 		". Membership cannot change until enough are back; if they never will be, follow the recovery plan.")
+}
+
+// quorumHeldUnseen returns a member that no step may rely on, if the cluster has quorum thanks to such members.
+func (s *state) quorumHeldUnseen() *Member {
+	unseen := s.firstUnseen()
+	if unseen == nil || s.c.Stale {
+		return nil
+	}
+	truly := s.copy()
+	for i := range truly.Members {
+		if m := &truly.Members[i]; m.runsUnseen() {
+			m.Health = Up
+		}
+	}
+	if s.marginOf(truly) < 0 {
+		return nil
+	}
+	return unseen
+}
+
+func (s *state) firstUnseen() *Member {
+	var unseen *Member
+	for i := range s.c.Members {
+		if m := &s.c.Members[i]; m.inCluster() && m.runsUnseen() {
+			unseen = lower(unseen, m)
+		}
+	}
+	return unseen
+}
+
+// notUp is the wait for a member that is not up. Its message starts with lead.
+func notUp(m *Member, lead string) *Refusal {
+	switch {
+	case m.Witness == Heard && m.Exit != Stopping:
+		return wait(ReasonMemberUnreachable, lead+m.condition()+". It is kept. "+mendTheRoute)
+	case m.Exit == Stopping:
+		return wait(ReasonMemberNotUp, lead+m.condition()+". If that lasts, find out what keeps its process from ending.")
+	}
+	return wait(ReasonMemberNotUp, lead+m.condition()+". Bring it back, or list its ID under Replace.")
 }
 
 // keepsQuorum is the other half of rule 1. It is asked about a step that would lose quorum, and lets only one kind
@@ -189,10 +237,20 @@ func (s *state) keepsQuorum(op Op, i int) (outage bool, _ *Refusal) {
 	if m.Role == Voter && !slices.ContainsFunc(s.c.Members, func(o Member) bool { return o.Role == Voter && o.ID != m.ID }) {
 		return false, blocked(ReasonLastMember, m.label()+" is the last voter. Add another first.")
 	}
+	if unseen := s.firstUnseen(); unseen != nil {
+		return false, notUp(unseen, doing(op, m)+" could lose quorum, because ")
+	}
 	after := s.copy()
 	s.land(&after, op, i, Voter)
 	return false, wait(ReasonWouldLoseQuorum, doing(op, m)+" would leave "+tally(after.Members)+", because "+
-		casualties(s.c.Members)+". Bring it back, or set ReplaceAfter.")
+		casualties(s.c.Members)+". "+s.policy.wayToReplace())
+}
+
+func (p *Policy) wayToReplace() string {
+	if p.ReplaceAfter > 0 {
+		return "Bring it back, or list its ID under Replace."
+	}
+	return "Bring it back, or set ReplaceAfter."
 }
 
 // othersAreSteady is rule 3: a member that is up is taken down only while its peers are up and have been for a while.
@@ -217,6 +275,8 @@ func (s *state) othersAreSteady(op Op, i int, finishing bool) *Refusal {
 		}
 	}
 	switch {
+	case failing != nil && failing.runsUnseen():
+		return notUp(failing, doing(op, m)+" must wait, because ")
 	case failing != nil:
 		return wait(ReasonMemberNotUp, doing(op, m)+" must wait, because "+failing.condition()+
 			". Bring it back, replace it, or set AllowDegraded.")

@@ -16,6 +16,8 @@ type Cluster struct {
 	Leftovers bool `json:"leftovers,omitempty"`
 	// MaxLearners is etcd's --max-learners. Zero means 1, as in etcd.
 	MaxLearners int `json:"maxLearners,omitempty"`
+	// Alarms are those that the engine has raised.
+	Alarms []Alarm `json:"alarms,omitempty"`
 
 	// Pending and Tries are filled in by [Track].
 	Pending []Pending `json:"pending,omitempty"`
@@ -38,6 +40,12 @@ type Member struct {
 	// made progress. [Track] fills it in.
 	For    time.Duration `json:"for,omitempty"`
 	Leader bool          `json:"leader,omitempty"`
+	// Witness is what the leader says of a member that does not answer us.
+	Witness Witness `json:"witness,omitempty"`
+	// Exit is what the host says of a process that is ending, or has ended.
+	Exit Exit `json:"exit,omitempty"`
+	// Failure is filled in by [Track], for a member that is not up.
+	Failure Failure `json:"failure,omitzero"`
 
 	Pool string `json:"pool,omitempty"`
 	Zone string `json:"zone,omitempty"`
@@ -49,14 +57,21 @@ type Member struct {
 	Disk    string `json:"disk,omitempty"`
 	// Wiped says that the disk which it had under this ID is gone.
 	Wiped bool `json:"wiped,omitempty"`
+	// Unplaced says that its disk has data which may not be its own. It is not replaced unless the goal says so.
+	Unplaced bool `json:"unplaced,omitempty"`
 	// Ephemeral says that its disk does not outlive its process, so that a restart is a replacement.
 	Ephemeral bool `json:"ephemeral,omitempty"`
-	// Progress is a number that rises while a learner catches up, such as its applied index.
+	// Progress is a number that rises while a member catches up, such as its applied index. A voter that lags counts as
+	// failing only if this is set, and stands still.
 	Progress uint64 `json:"progress,omitempty"`
+	// Snapshot is set while the leader sends it one. That is progress too.
+	Snapshot Snapshot `json:"snapshot,omitzero"`
 
 	// HoldsData marks a voter that has a share of the data, and must be drained. [DataOnly] implies it.
 	HoldsData bool  `json:"holdsData,omitempty"`
 	Drain     Drain `json:"drain,omitempty"`
+	// DrainFor is how long it has been draining. [Track] fills it in.
+	DrainFor time.Duration `json:"drainFor,omitempty"`
 	// Vote and Excluded are for engines that pick their own voters. Excluded says that the engine has been asked to
 	// take this member's vote away; Vote says whether it has.
 	Vote     Vote `json:"vote,omitempty"`
@@ -99,6 +114,38 @@ func (h Health) String() string {
 	return string(h)
 }
 
+// Witness is the leader's word on a member that does not answer us. It tells a failure from our own blindness.
+type Witness string
+
+// What a witness can say.
+const (
+	NoWitness Witness = ""        // nobody could be asked
+	Heard     Witness = "heard"   // the leader hears it, and it keeps up; a health of Down is then taken for Unknown
+	Unheard   Witness = "unheard" // the leader has lost it too
+)
+
+// Exit is how far a process is on its way out.
+type Exit string
+
+// The stages of an exit. The zero value means that there is none, or that the host does not say.
+const (
+	// Stopping says that the process has been asked to stop, and may still run. If it answers it is Up, and counts toward
+	// [Margin]; but no step relies on it.
+	Stopping Exit = "stopping"
+	// Ended says that the process has ended, and nothing will restart it. It is Down, and gets a new one on its own disk.
+	Ended Exit = "ended"
+)
+
+// A Snapshot is what the leader knows of the copy of the data that it is sending to a member. No engine tells how far
+// one has got, so it counts as flowing for as long as the member is heard and the attempt has not failed.
+type Snapshot struct {
+	Sending bool `json:"sending,omitempty"`
+	// Failures counts the attempts that have failed.
+	Failures uint64 `json:"failures,omitempty"`
+	// Heard is a number that rises whenever the leader hears from the member.
+	Heard uint64 `json:"heard,omitempty"`
+}
+
 // Drain is the state of the move of a member's data to the others.
 type Drain string
 
@@ -125,10 +172,23 @@ func (m *Member) remains() bool   { return m.Role == None && m.ID != "" }
 func (m *Member) leads() bool     { return m.Leader && m.Health == Up }
 func (m *Member) hasData() bool   { return m.Role == DataOnly || m.HoldsData && m.Role != None }
 
+// works reports whether the member runs its engine, though it may have yet to catch up.
+func (m *Member) works() bool {
+	return m.inCluster() && (m.Health == Up || m.Health == Lagging && !m.failing())
+}
+
+// outOfReach reports whether the member is down only in our eyes.
+func (m *Member) outOfReach() bool { return m.Health == Down && m.Witness == Heard && m.Exit != Ended }
+
+// runsUnseen reports whether the member is known to be at work, though no step may rely on it.
+func (m *Member) runsUnseen() bool {
+	return m.Health == Unknown && (m.Witness == Heard || m.Exit == Stopping)
+}
+
 // diskLost reports whether the member can never run again under its ID. A learner that has yet to be started has no
 // disk to lose.
 func (m *Member) diskLost() bool {
-	return m.Wiped || m.Ephemeral && m.Health == Absent && m.Role != Learner && m.Role != None
+	return m.Wiped || m.Ephemeral && (m.Health == Absent || m.Exit == Ended) && m.Role != Learner && m.Role != None
 }
 
 // needsDrain reports whether removing the member could lose data.

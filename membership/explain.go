@@ -2,6 +2,7 @@ package membership
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -24,9 +25,11 @@ func urgencyOf(verdict Verdict, reason Reason) urgency {
 	switch {
 	case reason == ReasonPaused || reason == ReasonNoQuorum || reason == ReasonQuorumLost || reason == ReasonStaleObservation:
 		return overriding
+	case reason == ReasonMemberCorrupt || reason == ReasonDataUnplaced:
+		return overriding // a step that is tried meanwhile must not hide it
 	case verdict == Blocked:
 		return needsPerson
-	case reason == ReasonMemberNotUp || reason == ReasonWouldLoseQuorum || reason == ReasonEngineWouldRefuse:
+	case reason == ReasonMemberNotUp || reason == ReasonMemberUnreachable || reason == ReasonWouldLoseQuorum || reason == ReasonEngineWouldRefuse:
 		return lingering
 	case reason == ReasonAwaitingReplacement || reason == ReasonNameInUse || reason == ReasonLeaderMustHandOver:
 		return derived
@@ -75,6 +78,9 @@ func (p *planner) explain() {
 		p.note(-1, wait(ReasonTooFewCandidates, fmt.Sprintf("the goal has %d candidates for %d voters. Add a machine.",
 			p.census.want-p.census.short, p.census.want)))
 	}
+	if r := p.c.corruption(); r != nil && !p.replacesAllCorrupt() {
+		p.note(-1, r)
+	}
 	p.turn++
 	for i := range p.c.Members {
 		p.explainMember(i)
@@ -86,7 +92,7 @@ func (p *planner) explain() {
 		}
 	}
 	if p.obstacle.refusal == nil && stuck != nil {
-		p.note(-1, wait(ReasonStepPending, stuck.describe()+"."))
+		p.note(-1, wait(ReasonStepPending, stuck.describe()+". "+stuck.wayOut()))
 	}
 	r := p.obstacle.refusal
 	if r == nil {
@@ -113,23 +119,74 @@ func (p *planner) explainMember(i int) {
 		if p.wouldNote(i, Wait, ReasonAwaitingReplacement) {
 			p.note(i, wait(ReasonAwaitingReplacement, m.label()+" waits for its turn."))
 		}
-	case !in.fills || m.Health == Up && m.inCluster():
+	case !in.fills:
+	case m.Health == Up && m.inCluster():
+		if r := misfit(m, &p.goal.Members[in.slot]); r != nil {
+			p.note(i, r)
+		}
+	case m.Unplaced:
+		p.note(i, dataUnplaced(m))
 	case m.Role == None && p.timedOut(m):
 		p.note(i, blocked(ReasonJoinTimedOut, "a newcomer has not joined: "+m.condition()+". Find out why, or delete it and its disk."))
+	case p.overdue(m) && p.blamesRevision(i):
+		p.note(i, revisionFails(m))
+	case m.runsUnseen():
+		p.note(i, notUp(m, ""))
 	case m.Role == None || m.Role == Learner:
-		if p.lookAgainIn(p.policy.JoinTimeout - m.For); p.wouldNote(i, Wait, ReasonMemberJoining) {
+		if p.lookAgainIn(p.policy.JoinTimeout - m.failingFor()); p.wouldNote(i, Wait, ReasonMemberJoining) {
 			p.note(i, p.joining(m))
 		}
-	case p.failed(m):
+	case p.failed(i):
 		p.note(i, tooManyTries(m, p.triesOf(m.Name)))
-	case m.Role == Voter && m.Health == Down && p.policy.ReplaceAfter > 0:
-		if p.lookAgainIn(p.policy.ReplaceAfter - m.For); p.wouldNote(i, Wait, ReasonMemberNotUp) {
-			p.note(i, wait(ReasonMemberNotUp, m.condition()+". It is replaced after "+brief(p.policy.ReplaceAfter)+", unless it comes back."))
-		}
+	default:
+		p.explainNotUp(i)
+	}
+}
+
+// explainNotUp notes what will become of a voter or a holder of data that is not up.
+func (p *planner) explainNotUp(i int) {
+	m := &p.c.Members[i]
+	onTheClock := m.Role == Voter && m.failing() && p.policy.ReplaceAfter > 0
+	if onTheClock {
+		p.lookAgainIn(p.policy.ReplaceAfter - m.failingFor())
+	}
+	switch {
 	case !p.wouldNote(i, Wait, ReasonMemberNotUp):
-	case m.Role == Voter && m.Health == Down:
+	case p.blamesRevision(i):
+		p.note(i, wait(ReasonMemberNotUp, m.condition()+", and no member runs on its revision "+m.Revision+" yet. If it stays so, roll the revision back."))
+	case onTheClock:
+		p.note(i, wait(ReasonMemberNotUp, m.condition()+". It is replaced after "+brief(p.policy.ReplaceAfter)+", unless it comes back."))
+	case m.Role == Voter && m.Health == Down && p.policy.ReplaceAfter == 0:
 		p.note(i, wait(ReasonMemberNotUp, m.condition()+". Bring it back, list its ID under Replace, or set ReplaceAfter."))
 	default:
-		p.note(i, wait(ReasonMemberNotUp, m.condition()+". Bring it back, or list its ID under Replace."))
+		p.note(i, notUp(m, ""))
 	}
+}
+
+// replacesAllCorrupt reports whether a person has already said what to do about every alarm for corrupt data.
+func (p *planner) replacesAllCorrupt() bool {
+	for i := range p.observed {
+		if p.c.Members[i].inCluster() && p.keptAsCorrupt(i) {
+			return false
+		}
+	}
+	return !slices.Contains(p.c.Alarms, Alarm{Kind: AlarmCorrupt})
+}
+
+// misfit names a field of the slot that the member does not meet, and that no restart changes. What the slot leaves
+// empty, or the host does not report, is met.
+func misfit(m *Member, slot *Slot) *Refusal {
+	differ := func(have, want string) bool { return have != "" && want != "" && have != want }
+	var what string
+	switch {
+	case differ(m.Zone, slot.Zone):
+		what = "is in the zone " + m.Zone + ", and its slot has the Zone " + slot.Zone
+	case differ(m.Pool, slot.Pool):
+		what = "is in the pool " + m.Pool + ", and its slot has the Pool " + slot.Pool
+	case slot.HoldsData && !m.hasData():
+		what = "holds no data, and its slot has HoldsData"
+	default:
+		return nil
+	}
+	return blocked(ReasonCannotChangeInPlace, m.label()+" "+what+". That cannot be changed in place: list its ID "+m.ID+" under Replace, or change the slot back.")
 }

@@ -82,10 +82,14 @@ type Policy struct {
 	// StableFor is how long a learner must have been up to be promoted, and every other voter before one that is up
 	// is removed or restarted. Ten seconds or more suits production.
 	StableFor time.Duration `json:"stableFor,omitempty"`
-	// ReplaceAfter is how long a voter must be down to be replaced. Zero turns automatic replacement off.
+	// ReplaceAfter is how long a voter must have been failing to be replaced, and its disk deleted. [Failure] says what
+	// counts. Zero turns automatic replacement off.
 	ReplaceAfter time.Duration `json:"replaceAfter,omitempty"`
 	// JoinTimeout is how long a newcomer may make no progress. Zero means ten minutes.
 	JoinTimeout time.Duration `json:"joinTimeout,omitempty"`
+	// StallAfter is how long a wait may get nowhere before the verdict is Blocked; see [Memory.Escalate]. Zero means 30
+	// minutes, and a negative value never.
+	StallAfter time.Duration `json:"stallAfter,omitempty"`
 	// MaxRetries is how many times a name is tried again after its member failed, before the verdict is Blocked.
 	// Zero means 3.
 	MaxRetries int `json:"maxRetries,omitempty"`
@@ -102,6 +106,9 @@ func (p *Policy) fillDefaults() {
 	}
 	if p.JoinTimeout == 0 {
 		p.JoinTimeout = 10 * time.Minute
+	}
+	if p.StallAfter == 0 {
+		p.StallAfter = defaultStallAfter
 	}
 	if p.MaxRetries == 0 {
 		p.MaxRetries = 3

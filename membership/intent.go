@@ -55,6 +55,8 @@ func (p *planner) readGoal(names *index) {
 		if p.intents.at(i).slot = i; i >= len(p.goal.Members) || p.goal.Members[i].Name != members[i].Name {
 			p.intents.at(i).slot = names.find(members[i].Name) // the two lists are often in the same order
 		}
+	}
+	for i := range members {
 		if members[i].inCluster() {
 			p.intents.at(i).leaving = p.whyLeaving(i)
 		}
@@ -71,15 +73,17 @@ func (p *planner) readGoal(names *index) {
 func (p *planner) whyLeaving(i int) Reason {
 	m, in := &p.c.Members[i], p.intents.at(i)
 	switch {
+	case p.keptAsCorrupt(i):
+		return ""
 	case in.slot < 0:
 		return ReasonRemoveMember
 	case m.diskLost():
 		return ReasonReplaceWipedMember
 	case in.leaving != "":
 		return in.leaving
-	case p.failed(m) && p.triesOf(m.Name).Count < p.policy.MaxRetries:
+	case m.Role == Voter && p.failed(i) && p.triesOf(m.Name).Count < p.policy.MaxRetries:
 		return ReasonReplaceFailedMember
-	case m.Role == Learner && p.timedOut(m):
+	case m.Role == Learner && p.failed(i):
 		return ReasonJoinTimedOut
 	case in.doomed:
 		return ReasonFinishPendingStep
@@ -90,26 +94,27 @@ func (p *planner) whyLeaving(i int) Reason {
 	return ""
 }
 
-func (p *planner) failed(m *Member) bool {
-	return m.Role == Voter && m.Health == Down && p.policy.ReplaceAfter > 0 && m.For >= p.policy.ReplaceAfter
+// keptAsCorrupt reports whether member i stays because its data is corrupt. The alarm may have named the wrong member, so
+// only a person may give that copy up.
+func (p *planner) keptAsCorrupt(i int) bool {
+	m := &p.c.Members[i]
+	return p.c.corrupt(m) && !p.intents.at(i).doomed && !m.diskLost() && !slices.Contains(p.goal.Replace, m.ID)
 }
 
-func (p *planner) timedOut(m *Member) bool {
-	return (m.Health == Down || m.Health == Lagging) && m.For >= p.policy.JoinTimeout
+// overdue reports whether a voter has been failing for ReplaceAfter, or a newcomer for JoinTimeout.
+func (p *planner) overdue(m *Member) bool {
+	patience := p.policy.patience(m)
+	return patience > 0 && m.failing() && m.failingFor() >= patience
 }
 
-// revision returns the revision that member i should run.
-func (p *planner) revision(i int) string {
-	if k := p.intents.at(i).slot; k >= 0 && p.goal.Members[k].Revision != "" {
-		return p.goal.Members[k].Revision
-	}
-	return p.goal.Revision
+// failed reports whether member i has failed in a way that only a replacement cures. Its disk is deleted for that, so
+// every other explanation has to be ruled out first.
+func (p *planner) failed(i int) bool {
+	m := &p.c.Members[i]
+	return p.overdue(m) && !m.Unplaced && !p.c.corrupt(m) && !p.blamesRevision(i)
 }
 
-func (p *planner) outdated(i int) bool {
-	have, want := p.c.Members[i].Revision, p.revision(i)
-	return have != want && have != "" && want != ""
-}
+func (p *planner) timedOut(m *Member) bool { return m.Role != Voter && p.overdue(m) }
 
 // zone returns where member i is, or will be.
 func (p *planner) zone(i int) string {
@@ -170,7 +175,7 @@ func (p *planner) fillPlaces() {
 		}
 	}
 	for i := range p.observed {
-		if in := p.intents.at(i); !in.fills && in.leaving == "" && p.c.Members[i].inCluster() {
+		if in := p.intents.at(i); !in.fills && in.leaving == "" && p.c.Members[i].inCluster() && !p.keptAsCorrupt(i) {
 			in.leaving = ReasonRemoveMember
 		}
 	}

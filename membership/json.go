@@ -50,7 +50,7 @@ func decodeStrictly[T any](field string, data []byte, into *T) error {
 	case errors.As(err, &mismatch):
 		for part := range strings.SplitSeq(mismatch.Field, ".") {
 			// The path also has the names of embedded types.
-			if part != "" && !slices.Contains([]string{"fields", "clusterFields", "Pending", "Tries"}, part) {
+			if part != "" && !slices.Contains([]string{"fields", "clusterFields", "memberFields", "Pending", "Tries", "Failure"}, part) {
 				field += "." + part
 			}
 		}
@@ -118,26 +118,43 @@ func (c *Cluster) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// A Failure is part of a Memory too.
+type (
+	failureForm struct {
+		Failure
+		For     json.RawMessage `json:"for,omitempty"`
+		Excused json.RawMessage `json:"excused,omitempty"`
+		Idle    json.RawMessage `json:"idle,omitempty"`
+	}
+	memberFields Member
+	memberForm   struct {
+		*memberFields
+		For      json.RawMessage `json:"for,omitempty"`
+		DrainFor json.RawMessage `json:"drainFor,omitempty"`
+		Failure  *failureForm    `json:"failure,omitempty"`
+	}
+)
+
 // MarshalJSON writes the JSON form.
 func (m Member) MarshalJSON() ([]byte, error) {
-	type fields Member
-	return json.Marshal(struct {
-		fields
-		For json.RawMessage `json:"for,omitempty"`
-	}{fields(m), spell(m.For)})
+	form := memberForm{memberFields: (*memberFields)(&m), For: spell(m.For), DrainFor: spell(m.DrainFor)}
+	if f := m.Failure; f != (Failure{}) {
+		form.Failure = &failureForm{f, spell(f.For), spell(f.Excused), spell(f.Idle)}
+	}
+	return json.Marshal(form)
 }
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields.
 func (m *Member) UnmarshalJSON(data []byte) error {
-	type fields Member
-	wire := struct {
-		*fields
-		For json.RawMessage `json:"for"`
-	}{fields: (*fields)(m)}
-	if err := decodeStrictly("cluster.members", data, &wire); err != nil {
-		return err
+	form := memberForm{memberFields: (*memberFields)(m)}
+	err := decodeStrictly("cluster.members", data, &form)
+	if f := form.Failure; f != nil {
+		m.Failure = f.Failure
+		err = cmp.Or(err, parseDuration("cluster.members.failure.for", f.For, &m.Failure.For),
+			parseDuration("cluster.members.failure.excused", f.Excused, &m.Failure.Excused),
+			parseDuration("cluster.members.failure.idle", f.Idle, &m.Failure.Idle))
 	}
-	return parseDuration("cluster.members.for", wire.For, &m.For)
+	return cmp.Or(err, parseDuration("cluster.members.for", form.For, &m.For), parseDuration("cluster.members.drainFor", form.DrainFor, &m.DrainFor))
 }
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields.
@@ -155,7 +172,8 @@ func (p Policy) MarshalJSON() ([]byte, error) {
 		StableFor    json.RawMessage `json:"stableFor,omitempty"`
 		ReplaceAfter json.RawMessage `json:"replaceAfter,omitempty"`
 		JoinTimeout  json.RawMessage `json:"joinTimeout,omitempty"`
-	}{p.Engine.Name, fields(p), spell(p.StableFor), spell(p.ReplaceAfter), spell(p.JoinTimeout)})
+		StallAfter   json.RawMessage `json:"stallAfter,omitempty"`
+	}{p.Engine.Name, fields(p), spell(p.StableFor), spell(p.ReplaceAfter), spell(p.JoinTimeout), spell(p.StallAfter)})
 }
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields. To read a policy that names an engine of your own,
@@ -168,6 +186,7 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 		StableFor    json.RawMessage `json:"stableFor"`
 		ReplaceAfter json.RawMessage `json:"replaceAfter"`
 		JoinTimeout  json.RawMessage `json:"joinTimeout"`
+		StallAfter   json.RawMessage `json:"stallAfter"`
 	}{fields: (*fields)(p)}
 	err := decodeStrictly("policy", data, &wire)
 	if err == nil && wire.Engine != "" && wire.Engine != p.Engine.Name {
@@ -176,7 +195,8 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	return cmp.Or(err,
 		parseDuration("policy.stableFor", wire.StableFor, &p.StableFor),
 		parseDuration("policy.replaceAfter", wire.ReplaceAfter, &p.ReplaceAfter),
-		parseDuration("policy.joinTimeout", wire.JoinTimeout, &p.JoinTimeout))
+		parseDuration("policy.joinTimeout", wire.JoinTimeout, &p.JoinTimeout),
+		parseDuration("policy.stallAfter", wire.StallAfter, &p.StallAfter))
 }
 
 // MarshalJSON writes the JSON form.

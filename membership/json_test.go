@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
 
@@ -28,31 +29,37 @@ func noteSet(v reflect.Value, set map[string]bool) {
 	}
 }
 
-// The golden file has every field of the JSON form as it was released. Never edit it, except to give a new field a value.
-func TestGoldenJSONFormReadsWholeAndIsWrittenTheSame(t *testing.T) {
-	golden, err := os.ReadFile("testdata/form.json")
-	var form struct {
-		Input    jsonForm            `json:"input"`
-		Decision membership.Decision `json:"decision"`
-		Forecast membership.Forecast `json:"forecast"`
-	}
-	if err = errors.Join(err, json.Unmarshal(golden, &form)); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := membership.Plan(form.Input.Cluster, form.Input.Goal, form.Input.Policy); err != nil {
-		t.Error(err)
-	}
+// Between them the golden files have every field of the JSON form. Never edit one. A release that adds fields adds a file.
+func TestGoldenJSONFormsReadWholeAndAreWrittenTheSame(t *testing.T) {
+	files, _ := filepath.Glob("testdata/form*.json")
 	set := map[string]bool{}
-	noteSet(reflect.ValueOf(form), set)
-	for field, isSet := range set {
-		if !isSet {
-			t.Errorf("the golden file has no %s", field)
+	for _, file := range files {
+		golden, err := os.ReadFile(file)
+		var form struct {
+			Input    jsonForm            `json:"input"`
+			Decision membership.Decision `json:"decision,omitzero"`
+			Forecast membership.Forecast `json:"forecast,omitzero"`
+		}
+		if err = errors.Join(err, json.Unmarshal(golden, &form)); err != nil {
+			t.Fatal(file, err)
+		}
+		if _, err := membership.Plan(form.Input.Cluster, form.Input.Goal, form.Input.Policy); err != nil {
+			t.Error(file, err)
+		}
+		noteSet(reflect.ValueOf(form), set)
+		written, err := json.Marshal(form)
+		var got, want any
+		if err = errors.Join(err, json.Unmarshal(written, &got), json.Unmarshal(golden, &want)); err != nil || !cmp.Equal(want, got) {
+			t.Error(file, err, cmp.Diff(want, got))
 		}
 	}
-	written, err := json.Marshal(form)
-	var got, want any
-	if err = errors.Join(err, json.Unmarshal(written, &got), json.Unmarshal(golden, &want)); err != nil || !cmp.Equal(want, got) {
-		t.Error(err, cmp.Diff(want, got))
+	if len(set) == 0 {
+		t.Error("there is no golden file")
+	}
+	for field, isSet := range set {
+		if !isSet {
+			t.Errorf("no golden file has %s", field)
+		}
 	}
 }
 

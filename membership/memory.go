@@ -3,7 +3,6 @@ package membership
 import (
 	"slices"
 	"strings"
-	"time"
 )
 
 // Begin returns the memory with the step pending. Store it before you send the step.
@@ -48,12 +47,19 @@ func (m Memory) Landed(earlier Memory) bool {
 // Outdates reports whether the memory is worth writing over the stored one. It is not if [Track] could work it out
 // again from the stored one, so a cluster whose members are all up causes no writes.
 func (m Memory) Outdates(stored Memory) bool {
-	if !slices.EqualFunc(m.Members, stored.Members, func(a, b Sighting) bool { a.For, b.For = 0, 0; return a == b }) ||
+	m, stored = m.current(), stored.current()
+	if !slices.EqualFunc(m.Members, stored.Members, func(a, b Sighting) bool { return a.withoutTimes() == b.withoutTimes() }) ||
+		m.Stall.outdates(stored.Stall) ||
 		!slices.EqualFunc(m.Pending, stored.Pending, func(a, b Pending) bool { return a.Step == b.Step && a.Refused == b.Refused }) ||
 		!slices.EqualFunc(m.Tries, stored.Tries, func(a, b Tries) bool { return a.Name == b.Name && a.Count == b.Count }) {
 		return true
 	}
 	ticking := slices.ContainsFunc(m.Members, func(s Sighting) bool { return s.Health != Up && (s.Role != None || s.Health != Absent) })
 	gap := m.At.Sub(stored.At)
-	return gap < 0 || ticking && gap >= 30*time.Second
+	return gap < 0 || ticking && gap >= storeClocksEvery
+}
+
+func (s Sighting) withoutTimes() Sighting {
+	s.For, s.DrainFor, s.Failure = 0, 0, s.Failure.withoutTimes()
+	return s
 }

@@ -21,8 +21,16 @@ func (m *Member) condition() string {
 	switch {
 	case m.diskLost():
 		text = m.label() + " has lost its disk"
+	case m.Unplaced:
+		text = "the disk of " + m.label() + " has data that cannot be shown to be its own and up to date"
+	case m.Exit == Stopping && (m.Health == Up || m.Health == Unknown):
+		text = m.label() + " has been asked to stop, and may still run"
+	case m.Health == Unknown && m.Witness == Heard:
+		text = m.label() + " does not answer this controller, though the leader hears it"
 	case m.Health == Unknown:
 		text = "the health of " + m.label() + " is unknown"
+	case m.Failure.Restarts > 1 && m.Failure.For > m.For:
+		text = m.label() + " has been failing for " + brief(m.Failure.For) + ", in one process after another"
 	case m.For < time.Second:
 		text = m.label() + " is " + string(m.Health)
 	default:
@@ -122,6 +130,10 @@ func actMessage(op Op, reason Reason, m *Member) string {
 		return doing(op, m) + ", which the goal names."
 	case ReasonStartMember:
 		return "starting " + m.label() + ", which has no process."
+	case ReasonRestartEndedMember:
+		return doing(op, m) + " on its own disk, because its process has ended."
+	case ReasonRetryLastRevision:
+		return doing(op, m) + " on revision " + m.Failure.LastGood + ", to tell whether the member or revision " + m.Revision + " is at fault."
 	case ReasonPromoteLearner:
 		return "promoting " + m.label() + ", which has caught up."
 	case ReasonUpdateMember:

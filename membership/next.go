@@ -23,12 +23,13 @@ func Next(c Cluster, g Goal, p Policy) (Decision, error) {
 // A planner makes one decision.
 type planner struct {
 	state
-	goal    Goal
-	intents table[intent] // by member
-	places  table[place]  // by slot
-	census  census
-	holds   map[string][]*Hold
-	tries   map[string]Tries
+	goal      Goal
+	intents   table[intent] // by member
+	places    table[place]  // by slot
+	census    census
+	revisions revisions
+	holds     map[string][]*Hold
+	tries     map[string]Tries
 	// together carries a full start through a forecast, in which the first to start would already restore quorum.
 	together bool
 
@@ -141,6 +142,12 @@ func (p *planner) highestFirst(i, j int) int { return p.lowestFirst(j, i) }
 func (p *planner) attempt(op Op, i int, reason Reason) bool {
 	p.turn++
 	margin, refusal := p.check(op, i, p.role(i))
+	if op == OpRestart && p.member(i).works() && (refusal == nil || refusal.Reason == ReasonLeaderMustHandOver) {
+		if unproven := p.awaitsProof(i); unproven != nil {
+			p.note(i, unproven)
+			return false
+		}
+	}
 	if refusal != nil && p.member(i).leads() && unseats(op) && p.policy.Engine.HandOver != nil {
 		if heir := p.heir(i); heir >= 0 {
 			return p.handOverFirst(op, i, heir)
@@ -180,7 +187,7 @@ func (p *planner) heir(leader int) int {
 	}
 	for i := range p.observed {
 		m := &p.c.Members[i]
-		if i == leader || p.handOver(m) == "" {
+		if i == leader || p.handOver(m) == "" || p.c.corrupt(m) {
 			continue
 		}
 		if best < 0 || cmp.Or(
@@ -274,7 +281,7 @@ func (p *planner) resting(op Op, i int) bool {
 	if pending.Refused {
 		reason = ReasonStepRefused
 	}
-	p.note(i, &Refusal{Verdict: Wait, Reason: reason, Message: pending.describe() + ". It will be sent again.", RetryAfter: pending.rest()})
+	p.note(i, &Refusal{Verdict: Wait, Reason: reason, Message: pending.describe() + ". It will be sent again. " + pending.wayOut(), RetryAfter: pending.rest()})
 	return true
 }
 
@@ -283,5 +290,7 @@ func backoff(failures int) time.Duration {
 	if failures < 2 {
 		return 0
 	}
-	return min(30*time.Second<<min(failures-2, 5), 10*time.Minute)
+	return min(30*time.Second<<min(failures-2, 5), longestBackoff)
 }
+
+const longestBackoff = 10 * time.Minute

@@ -29,6 +29,13 @@ func (p *Pending) describe() string {
 	return text
 }
 
+func (p *Pending) wayOut() string {
+	if p.Step.Op.OnHost() {
+		return "If that lasts, find out what keeps the host from carrying it out."
+	}
+	return "If that lasts, find out what keeps the engine from carrying it out."
+}
+
 // longestRest is well under undoableFor, so a step that is still wanted is sent again before it lapses.
 const longestRest = 30 * time.Second
 
@@ -36,10 +43,11 @@ const longestRest = 30 * time.Second
 // and grows with the step's age.
 func (p *Pending) rest() time.Duration {
 	sent := p.Age - p.Idle
+	shortest := time.Second
 	if p.Refused {
-		return min(max(sent/8, 100*time.Millisecond), longestRest) - p.Idle
+		shortest = 250 * time.Millisecond // it is certain not to land, and many refusals last only a moment
 	}
-	return min(max(sent/2, time.Second), longestRest) - p.Idle
+	return min(max(sent/2, shortest), longestRest) - p.Idle
 }
 
 func compareSteps(a, b *Step) int {

@@ -118,6 +118,7 @@ func (p *planner) settle(m *Member, n int) {
 		}
 	case OpStart, OpRestart:
 		m.Health, m.For, m.Revision, m.Detail = Up, p.policy.StableFor, step.Revision, ""
+		m.Exit, m.Witness, m.Failure = "", NoWitness, Failure{}
 		if m.Role == None && engine.JoinsByItself() {
 			m.Role, m.HoldsData = cmp.Or(step.Role, Voter), step.HoldsData
 		}

@@ -7,13 +7,15 @@ type Reason string
 // Reasons to be done, or to act.
 const (
 	ReasonGoalReached         Reason = "GoalReached"
-	ReasonReplaceFailedMember Reason = "ReplaceFailedMember" // a voter has been down for ReplaceAfter
+	ReasonReplaceFailedMember Reason = "ReplaceFailedMember" // a voter has been failing for ReplaceAfter
 	ReasonReplaceWipedMember  Reason = "ReplaceWipedMember"  // a member's disk is gone
 	ReasonReplaceMember       Reason = "ReplaceMember"       // the goal asks for it, or for a change that only a replacement can make
 	ReasonRemoveMember        Reason = "RemoveMember"        // the goal has no place for it
 	ReasonJoinTimedOut        Reason = "JoinTimedOut"        // a newcomer has made no progress for JoinTimeout
 	ReasonAddMember           Reason = "AddMember"
 	ReasonStartMember         Reason = "StartMember"
+	ReasonRestartEndedMember  Reason = "RestartEndedMember" // its process has ended, and nothing else restarts it
+	ReasonRetryLastRevision   Reason = "RetryLastRevision"  // the goal's revision has not cured a member that was failing before it
 	ReasonPromoteLearner      Reason = "PromoteLearner"
 	ReasonUpdateMember        Reason = "UpdateMember" // a member runs another revision
 	ReasonHandOver            Reason = "HandOver"     // the leader is next to go
@@ -47,6 +49,11 @@ const (
 	ReasonTooManyLearners     Reason = "TooManyLearners"
 	ReasonLastMember          Reason = "LastMember" // the last voter, or the last member that can hold the data
 	ReasonNameInUse           Reason = "NameInUse"
+	ReasonMemberUnreachable   Reason = "MemberUnreachable" // the leader hears a member that we cannot reach
+	ReasonRevisionFails       Reason = "RevisionFails"     // a member fails on a revision that runs nowhere
+	ReasonMemberCorrupt       Reason = "MemberCorrupt"
+	ReasonDataUnplaced        Reason = "DataUnplaced"        // a disk has data that may not be its member's
+	ReasonCannotChangeInPlace Reason = "CannotChangeInPlace" // a member's zone, pool or share of the data is not its slot's
 )
 
 // Reasons that only [Check] gives, for steps that [Next] does not propose.

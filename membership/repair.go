@@ -1,6 +1,9 @@
 package membership
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // finishPending sends again the steps that cannot be called off, whatever the goal says now. Until they are seen to
 // land, every other step has to allow for them.
@@ -67,6 +70,8 @@ func (p *planner) revive() bool {
 	return p.census.ailing > 0 && p.try(func(i int) choice {
 		m, in := &p.c.Members[i], p.intents.at(i)
 		switch {
+		case m.Health == Unknown && m.Witness == Heard && in.leaving == "" && !m.Ephemeral && p.outdated(i) && p.proven(p.revision(i), m.Role):
+			return choice{op: OpRestart, reason: ReasonUpdateMember} // its revision may be what has shut us out
 		case m.Health == Up || m.Health == Unknown || m.Name == "" || m.diskLost():
 		// A newcomer would only exit, and hide the verdict. A data node may have a say in an election, which a stale list
 		// can make look more hopeless than it is.
@@ -77,8 +82,12 @@ func (p *planner) revive() bool {
 		case in.leaving != "" && !needed && !m.needsDrain():
 		case m.Health == Absent:
 			return choice{op: OpStart, reason: ReasonStartMember}
+		case p.outdated(i) && p.revision(i) != p.goalRevision(i):
+			return choice{op: OpRestart, reason: ReasonRetryLastRevision}
 		case p.outdated(i) && (!m.Ephemeral || m.Role == None):
 			return choice{op: OpRestart, reason: ReasonUpdateMember}
+		case m.Exit == Ended && m.inCluster() && p.mayRestartEnded(i):
+			return choice{op: OpRestart, reason: ReasonRestartEndedMember}
 		}
 		return choice{}
 	}, func(i, j int) int {
@@ -86,6 +95,17 @@ func (p *planner) revive() bool {
 		return cmp.Or(first(a.Role == Voter, b.Role == Voter), first(p.intents.at(i).leaving == "", p.intents.at(j).leaving == ""),
 			first(a.Health == Absent, b.Health == Absent), first(a.Health == Down, b.Health == Down), p.lowestFirst(i, j))
 	})
+}
+
+// mayRestartEnded paces the restarts of a member whose every process ends, as a supervisor would.
+func (p *planner) mayRestartEnded(i int) bool {
+	f := &p.c.Members[i].Failure
+	if f.Restarts == 0 {
+		return true
+	}
+	left := min(5*time.Second<<min(f.Restarts, mostRestarts), 5*time.Minute) - f.Idle
+	p.lookAgainIn(left)
+	return left <= 0
 }
 
 // undoDepartures is part of rule 7: a drain or an exclusion that is no longer wanted is undone. So is a drain that
@@ -164,7 +184,7 @@ func (p *planner) restartsJoin(i int) bool {
 
 func (p *planner) stalled(i int) bool {
 	m := &p.c.Members[i]
-	return p.intents.at(i).fills && p.entering(m) && p.timedOut(m)
+	return p.intents.at(i).fills && p.entering(m) && p.timedOut(m) && !m.Unplaced
 }
 
 func (p *planner) wouldHoldData(i int) bool {

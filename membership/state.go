@@ -33,6 +33,7 @@ func (s *state) load(c *Cluster, extra int) error {
 		return err
 	}
 	s.c, s.observed, s.room = *c, len(c.Members), len(c.Members)+extra
+	s.discountDoubtful()
 	s.margin = s.marginOf(s.c)
 	for i := range c.Pending {
 		if at, open := c.outstanding(&c.Pending[i].Step); open && !c.Pending[i].Refused {
@@ -43,6 +44,17 @@ func (s *state) load(c *Cluster, extra int) error {
 		slices.SortFunc(s.open, func(a, b openStep) int { return compareSteps(&a.Step, &b.Step) })
 	}
 	return s.fault
+}
+
+// discountDoubtful gives the health Unknown to the members that are neither to be relied on nor to be given up. One that
+// has been asked to stop may end at any moment, and may be holding quorum until then.
+func (s *state) discountDoubtful() {
+	for i := range s.c.Members {
+		if m := &s.c.Members[i]; m.Exit == Stopping && m.Health == Up || m.outOfReach() {
+			s.own()
+			s.c.Members[i].Health = Unknown
+		}
+	}
 }
 
 // own must come before any change to the members, even one that is taken back.
@@ -178,8 +190,10 @@ func (s *state) restartIsOutage(c Cluster, i int) bool {
 // Margin returns how many further failures the cluster survives. Below 0 it has no quorum.
 func Margin(c Cluster, p Policy) (int, error) {
 	s := state{policy: p}
-	err := s.start(&c, 0)
-	return s.margin, err
+	if err := s.start(&c, 0); err != nil || !s.owned {
+		return s.margin, err
+	}
+	return s.marginOf(c), s.fault // with the members that are stopping, and still answer
 }
 
 // start validates the policy, and loads the cluster.

@@ -14,8 +14,10 @@ const (
 	// undoableFor is how long a step that can be undone stays pending after it was last sent. If it lands later
 	// still, the planner undoes it like any other stray.
 	undoableFor = time.Minute
-	mostTries   = 256
-	longestText = 300
+	// storeClocksEvery is how often a memory is worth storing when nothing but its clocks has moved.
+	storeClocksEvery = 30 * time.Second
+	mostTries        = 256
+	longestText      = 300
 )
 
 // Memory is what [Track] carries from one observation to the next. The zero value is a fresh start. It is a plain
@@ -29,6 +31,24 @@ type Memory struct {
 	Pending []Pending  `json:"pending,omitempty"`
 	// Tries may be cleared to give names that have used theirs up a fresh start.
 	Tries []Tries `json:"tries,omitempty"`
+	// Stall is kept by [Memory.Escalate]. Clear it when the goal changes.
+	Stall Stall `json:"stall,omitzero"`
+	// Kept equals At if Stall and the later fields of each Sighting are up to date. The first release moves At on, and
+	// at most carries those along.
+	Kept time.Time `json:"kept,omitzero"`
+}
+
+// current returns the memory without what its last writer did not keep up to date.
+func (m Memory) current() Memory {
+	if m.Kept.Equal(m.At) {
+		return m
+	}
+	m.Kept, m.Stall, m.Members = m.At, Stall{}, slices.Clone(m.Members)
+	for i := range m.Members {
+		s := &m.Members[i]
+		s.Failure, s.Hearsay, s.Draining, s.DrainFor = s.inherited(), false, false, 0
+	}
+	return m
 }
 
 // A Sighting is what [Memory] keeps of one member.
@@ -41,6 +61,13 @@ type Sighting struct {
 	Health   Health        `json:"health,omitempty"`
 	For      time.Duration `json:"for,omitempty"`
 	Progress uint64        `json:"progress,omitempty"`
+
+	// The fields from here on are valid only under [Memory.Kept].
+	Failure Failure `json:"failure,omitzero"`
+	// Hearsay says that only stale lists have had the member, so it may never have been one.
+	Hearsay  bool          `json:"hearsay,omitempty"`
+	Draining bool          `json:"draining,omitempty"`
+	DrainFor time.Duration `json:"drainFor,omitempty"`
 }
 
 // Tries counts the members that have failed in a row under one name.
@@ -51,8 +78,8 @@ type Tries struct {
 	Idle time.Duration `json:"idle,omitempty"`
 }
 
-// Track folds an observation made at now into the memory. It returns the new memory, and the cluster with Member.For,
-// Pending and Tries filled in from it.
+// Track folds an observation made at now into the memory. It returns the new memory, and the cluster with Pending,
+// Tries, and each member's For, Failure and DrainFor filled in from it.
 //
 // Time during which nobody was observing does not count as time down: a gap of over two minutes adds nothing to the
 // clock of a member that is not up. A member that is up, in the same process, before and after a gap counts as having
@@ -61,6 +88,7 @@ type Tries struct {
 // A pending step is dropped once the observation shows it done, or void because its target is gone. If that happens
 // (see [Memory.Landed]), observe again before deciding: part of this observation may date from before the step landed.
 func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
+	m = m.current()
 	next := Memory{At: now}
 	var elapsed time.Duration
 	if !m.At.IsZero() {
@@ -74,15 +102,27 @@ func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
 		elapsed = 0
 	}
 	c.Members = slices.Clone(c.Members)
-	var seen []bool
-	next.Members, seen = sight(m.Members, c.Members, elapsed)
+	for i := range c.Members {
+		if c.Members[i].outOfReach() {
+			c.Members[i].Health = Unknown
+		}
+	}
+	sighted := sight(&m, &c, elapsed)
+	seen := sighted.seen
+	next.Kept, next.Members = next.At, sighted.members
+	if !sighted.advanced {
+		next.Stall = m.Stall
+	}
 	next.Pending = stillPending(m.Pending, &c, elapsed)
 	next.Tries = countTries(&m, &c, seen, elapsed)
 	if c.Stale {
 		// A stale list proves nothing about who has left, so the failures that the next good one shows still count.
 		for k := range m.Members {
-			if !seen[k] && m.Members[k].ID != "" && m.Members[k].Role != None && c.find(&Step{ID: m.Members[k].ID}) < 0 {
-				next.Members = append(next.Members, m.Members[k])
+			if s := m.Members[k]; !seen[k] && s.ID != "" && s.Role != None && c.find(&Step{ID: s.ID}) < 0 {
+				if s.Failure.Clock == ClockRunning {
+					s.Failure.Clock = ClockPaused
+				}
+				next.Members = append(next.Members, s)
 			}
 		}
 	}
@@ -97,8 +137,16 @@ func sightingKey(name, id string) string {
 	return id
 }
 
-// sight sets each member's For. It also reports which of the old sightings are of members that the cluster still has.
-func sight(old []Sighting, members []Member, elapsed time.Duration) ([]Sighting, []bool) {
+// sightings are what one observation adds to a memory.
+type sightings struct {
+	members  []Sighting
+	seen     []bool // for each of the old sightings, whether the cluster still has its member
+	advanced bool   // the cluster has got somewhere
+}
+
+// sight sets the clocks of each member of c.
+func sight(memory *Memory, c *Cluster, elapsed time.Duration) sightings {
+	old := memory.Members
 	var keys index
 	keys.reserve(len(old))
 	for k := range old {
@@ -106,29 +154,57 @@ func sight(old []Sighting, members []Member, elapsed time.Duration) ([]Sighting,
 			keys.add(key, k)
 		}
 	}
-	sightings, seen := make([]Sighting, len(members)), make([]bool, len(old))
-	for i := range members {
-		m := &members[i]
-		s := Sighting{Name: m.Name, ID: m.ID, Role: m.Role, Process: m.Process, Revision: m.Revision, Health: m.Health}
-		if m.Role == Learner && m.Health != Up {
-			s.Progress = m.Progress
-		}
+	before := func(m *Member) *Sighting {
 		if k := keys.find(sightingKey(m.Name, m.ID)); k >= 0 {
-			seen[k] = m.inCluster()
-			s.For = old[k].clock(&s, elapsed)
-			if m.Role == Learner && m.Health != Up {
-				s.Progress = max(s.Progress, old[k].Progress)
-			}
+			return &old[k]
 		}
-		m.For, sightings[i] = s.For, s
+		return nil
 	}
-	slices.SortFunc(sightings, func(a, b Sighting) int {
+	iv := interval{elapsed: elapsed, cluster: c, pending: memory.Pending, outage: isOutage(c, elapsed, before), running: runningRevisions(c.Members)}
+	result := sightings{members: make([]Sighting, len(c.Members)), seen: make([]bool, len(old))}
+	listed := make([]bool, len(old))
+	for i := range c.Members {
+		m := &c.Members[i]
+		if k := keys.find(sightingKey(m.Name, m.ID)); k >= 0 {
+			result.seen[k], listed[k] = m.inCluster(), true
+		}
+		s := iv.sighting(before(m), m)
+		result.members[i], result.advanced = s, result.advanced || advanced(before(m), &s)
+		if m.For, m.DrainFor, m.Failure = s.For, s.DrainFor, s.Failure; m.Health == Up {
+			m.Failure = Failure{}
+		}
+	}
+	for k := range old {
+		gone := !listed[k] && !c.Stale && old[k].ID != "" && !old[k].Hearsay
+		result.advanced = result.advanced || gone
+	}
+	slices.SortFunc(result.members, func(a, b Sighting) int {
 		if a.Name != b.Name {
 			return strings.Compare(a.Name, b.Name)
 		}
 		return strings.Compare(a.ID, b.ID)
 	})
-	return sightings, seen
+	return result
+}
+
+// sighting returns what to keep of a member. Old is nil at first sight.
+func (iv *interval) sighting(old *Sighting, m *Member) Sighting {
+	s := Sighting{Name: m.Name, ID: m.ID, Role: m.Role, Process: m.Process, Revision: m.Revision, Health: m.Health,
+		Failure: iv.failure(old, m), Hearsay: iv.cluster.Stale && (old == nil || old.Hearsay), Draining: m.Drain == Draining}
+	joining := m.Role == Learner && m.Health != Up
+	if joining {
+		s.Progress = m.Progress
+	}
+	if old == nil {
+		return s
+	}
+	if s.For = old.clock(&s, iv.elapsed); joining {
+		s.Progress = max(s.Progress, old.Progress)
+	}
+	if old.Draining && (s.Draining || iv.cluster.Stale) { // a stale list may not tell of drains
+		s.Draining, s.DrainFor = true, add(old.DrainFor, iv.elapsed)
+	}
+	return s
 }
 
 // clock returns how long the member has been as it is now.
@@ -191,7 +267,7 @@ func countTries(m *Memory, c *Cluster, seen []bool, elapsed time.Duration) []Tri
 	}
 	for k := range m.Members {
 		s := &m.Members[k]
-		if c.Stale || seen[k] || s.Role == None && !s.gaveUp(c) || s.Health == Up || s.Health == Unknown || s.Name == "" {
+		if c.Stale || seen[k] || s.Hearsay || s.Role == None && !s.gaveUp(c) || s.Health == Up || s.Health == Unknown || s.Name == "" {
 			continue
 		}
 		failed := Tries{Name: s.Name, Count: 1}

@@ -11,7 +11,10 @@ import (
 // MaxMembers is the most entries that any list in a cluster or a goal may have.
 const MaxMembers = 20_000
 
-const maxNameLength = 253
+const (
+	maxNameLength = 253
+	mostAlarms    = 1000
+)
 
 // An InputError says what is wrong with malformed input.
 type InputError struct {
@@ -216,6 +219,16 @@ func (m *Member) problem(e *Engine) (field, problem string) {
 		return ".health", fmt.Sprintf("%q is not up, lagging, down, absent or unknown", string(m.Health))
 	case m.For < 0:
 		return ".for", negative(m.For)
+	case m.Witness != NoWitness && m.Witness != Heard && m.Witness != Unheard:
+		return ".witness", fmt.Sprintf("%q is not heard or unheard", m.Witness)
+	case m.Exit != "" && m.Exit != Stopping && m.Exit != Ended:
+		return ".exit", fmt.Sprintf("%q is not stopping or ended", m.Exit)
+	case m.Exit == Ended && m.Health != Down:
+		return ".health", "must be down for a process that has ended"
+	case m.Failure.Clock != "" && m.Failure.Clock != ClockRunning && m.Failure.Clock != ClockPaused:
+		return ".failure.clock", fmt.Sprintf("%q is not running or paused", m.Failure.Clock)
+	case m.Failure.For < 0 || m.Failure.Restarts < 0:
+		return ".failure", "has a negative number"
 	case m.Leader && m.Role != Voter:
 		return ".leader", "only a voter can lead"
 	case m.Drain != NotDraining && m.Drain != Draining && m.Drain != Drained && m.Drain != DrainStuck:
@@ -232,6 +245,13 @@ func (c *Cluster) validateHistory() error {
 		return tooLong("cluster.pending", len(c.Pending))
 	case len(c.Tries) > MaxMembers:
 		return tooLong("cluster.tries", len(c.Tries))
+	case len(c.Alarms) > mostAlarms:
+		return bad("cluster.alarms", fmt.Sprintf("has %d entries, and the limit is %d", len(c.Alarms), mostAlarms))
+	}
+	for i, a := range c.Alarms {
+		if a.Kind != AlarmNoSpace && a.Kind != AlarmCorrupt {
+			return badAt("cluster.alarms", i, ".kind", fmt.Sprintf("%q is not no-space or corrupt", a.Kind))
+		}
 	}
 	for i := range c.Pending {
 		switch p := &c.Pending[i]; {

@@ -199,7 +199,7 @@ func (s *survey) nodes() []quorate.Node {
 		}
 		m := membership.Member{Name: k.Name, ID: k.ID, Vote: membership.VoteSpare, Detail: "it is not in the cluster map"}
 		if s.authoritative {
-			m.Health = membership.Down
+			m.Health, m.Witness = membership.Down, membership.Unheard
 		}
 		nodes = append(nodes, quorate.Node{Member: m, Dropped: true})
 	}
@@ -222,6 +222,10 @@ func (s *survey) listed(n node) quorate.Node {
 	switch p := s.byID[n.ID]; {
 	case p == nil:
 		m.Health, m.Detail = s.withoutAnswer(n)
+		// The primary drops an active node whose keepalives have stopped, after about half a minute.
+		if at := s.probeAt(n); m.Health == membership.Down && n.active() && at.err != nil {
+			m.Witness = membership.Heard
+		}
 	case p.health.Map.UUID != s.cluster.UUID:
 		m.Health, m.Detail = membership.Lagging, "it says that it is in cluster "+httpcall.Brief(p.health.Map.UUID)
 	case !p.health.started() || !p.confirms(&s.cluster):

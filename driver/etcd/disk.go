@@ -58,10 +58,11 @@ func InspectDisk(dataDir string) (bootstrap.Disk, error) {
 	return disk, nil
 }
 
-// freshDatabase is larger than the database that a start leaves behind if it fails before it has joined.
+// freshDatabase is a size that no database with anything in it stays under. The reverse does not hold: a first start that
+// fails leaves 16 KiB on etcd 3.4, and 16 MiB on 3.7.
 const freshDatabase = 64 << 10
 
-// withoutLog tells a disk that was never used from one whose log alone is gone.
+// withoutLog leaves it to the gate to tell a failed first start from a member whose log alone is gone.
 func withoutLog(dataDir string) (bootstrap.Disk, error) {
 	info, err := os.Stat(filepath.Join(dataDir, "member", "snap", "db"))
 	switch {
@@ -69,7 +70,7 @@ func withoutLog(dataDir string) (bootstrap.Disk, error) {
 	case err != nil:
 		return bootstrap.Disk{}, fmt.Errorf("inspecting the disk: %w", err)
 	case info.Size() > freshDatabase:
-		return bootstrap.Disk{Contents: bootstrap.Data}, nil
+		return bootstrap.Disk{Contents: bootstrap.Data, NoLog: true}, nil
 	}
 	return bootstrap.Disk{Contents: bootstrap.Empty}, nil
 }

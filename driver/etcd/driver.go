@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -26,6 +27,9 @@ type Config struct {
 	// PeerClient asks a member that has no quorum for its identity, on its peer URL. Nil means a client with the TLS
 	// of Client; or, if Dial is set, that peer URLs are not asked.
 	PeerClient *http.Client
+	// WitnessClient reads /debug/vars and /metrics on the leader's client URL, to learn whether it hears a member that does
+	// not answer. Nil means a client with the TLS of Client; or, if Dial is set, that there is no witness.
+	WitnessClient *http.Client
 
 	// Timeout is how long a member has to answer a probe. Zero means 2 seconds.
 	Timeout time.Duration
@@ -55,11 +59,12 @@ func New(c Config) (*Driver, error) {
 	case c.Timeout == 0:
 		c.Timeout = 2 * time.Second
 	}
-	if c.PeerClient == nil && c.Dial == nil {
-		c.PeerClient = &http.Client{
+	if c.Dial == nil {
+		plain := &http.Client{
 			Transport:     &http.Transport{TLSClientConfig: c.Client.TLS.Clone(), DisableKeepAlives: true},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
+		c.PeerClient, c.WitnessClient = cmp.Or(c.PeerClient, plain), cmp.Or(c.WitnessClient, plain)
 	}
 	d := &Driver{config: c}
 	d.clients.config = &d.config

@@ -81,7 +81,7 @@ func TestInspectDisk(t *testing.T) {
 	}{
 		"nothing":         {nil, bootstrap.Disk{Contents: bootstrap.Empty}},
 		"a failed start":  {map[string][]byte{"snap/db": make([]byte, 20480), "wal.tmp/0.wal": segment}, bootstrap.Disk{Contents: bootstrap.Empty}},
-		"a lost log":      {map[string][]byte{"snap/db": make([]byte, 1<<20)}, bootstrap.Disk{Contents: bootstrap.Data}},
+		"a lost log":      {map[string][]byte{"snap/db": make([]byte, 1<<20)}, bootstrap.Disk{Contents: bootstrap.Data, NoLog: true}},
 		"a log":           {map[string][]byte{"wal/0.wal": append(segment[:len(segment):len(segment)], make([]byte, 64)...)}, used},
 		"a fresh segment": {map[string][]byte{"wal/0.wal": segment, "wal/1.wal": segment[:16]}, used},
 		"a torn end":      {map[string][]byte{"wal/0.wal": segment[:len(segment)-3]}, torn},

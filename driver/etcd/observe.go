@@ -40,6 +40,10 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 	if source != nil {
 		view.ClusterID = source.clusterID
 		view.Nodes = d.nodes(&q, probes, source, view.Authoritative)
+		view.Alarms = alarms(probes, source)
+	}
+	if view.Authoritative {
+		d.askWitness(ctx, view.Nodes, probes, source)
 	}
 	return view, silence(probes, view.Authoritative)
 }
@@ -179,7 +183,10 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 			if node.Endpoint = p.endpoint; !known && p.name != "" {
 				node.Member.Name = p.name // whatever it calls itself, it is what answers under that name
 			}
-			p.judge(&node.Member, p.answeredBy(m.ID, source.clusterID))
+			itself := p.answeredBy(m.ID, source.clusterID)
+			if p.judge(&node.Member, itself); itself {
+				node.Term, node.Index = p.status.RaftTerm, p.status.RaftIndex
+			}
 		}
 	}
 	return nodes

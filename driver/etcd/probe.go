@@ -52,7 +52,7 @@ func (d *Driver) ask(ctx context.Context, p *probe) {
 	}
 	// A status is local, and a cut-off leader goes on naming itself. Only a linearizable read proves that the member is
 	// in touch with a quorum. It also makes the list that follows current on 3.4, which would answer from stale state.
-	if _, p.err = p.client.Get(ctx, "health", clientv3.WithCountOnly()); is(p.err, rpctypes.ErrPermissionDenied) {
+	if _, p.err = p.client.Get(ctx, "health", clientv3.WithCountOnly()); is(p.err, rpctypes.ErrPermissionDenied, rpctypes.ErrCorrupt) {
 		p.err = nil // the read is ordered before it is refused
 	}
 	if p.err != nil {

@@ -242,6 +242,9 @@ func (s *survey) listed(id string) quorate.Node {
 	switch {
 	case p == nil:
 		m.Health, m.Detail = s.withoutAnswer(s.byName[entry.Name])
+		if m.Health == membership.Down {
+			m.Witness = membership.Heard // the manager checks on its followers, and drops one that fails
+		}
 		return node
 	case !s.authoritative:
 		m.Health, m.Detail = membership.Lagging, "no manager has a majority behind it"
@@ -270,7 +273,7 @@ func (s *survey) withoutAnswer(named *probe) (membership.Health, string) {
 func (s *survey) dropped(k bootstrap.Peer) quorate.Node {
 	m := s.member(k.ID, k.Name)
 	if m.Detail = "the cluster does not list it"; s.authoritative {
-		m.Health = membership.Down
+		m.Health, m.Witness = membership.Down, membership.Unheard
 	}
 	if strings.HasPrefix(k.ID, placeholder) {
 		m.Role, m.HoldsData, m.Detail = membership.Voter, false, "it is a founder that has yet to join"

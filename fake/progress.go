@@ -1,0 +1,138 @@
+package fake
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Reached reports whether the cluster truly is as the goal says: those members and no others, each up, in its role and
+// on its revision, with nothing else left on the host.
+func (c *Cluster) Reached(goal membership.Goal) bool { return c.shortfall(&goal, false).what == "" }
+
+// CheckProgress judges where a controller has ended up, long enough after [Cluster.Heal]. It returns nil if the goal is
+// reached, or if no safe step could reach it; otherwise a [*Violation] of Progress.
+//
+// The verdict is the controller's last, or empty if it gives none. It must be Done exactly if the goal is reached, and
+// Blocked if only a person could help and the controller can tell so.
+func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict) error {
+	gap, want := c.shortfall(&goal, false), membership.Blocked
+	switch {
+	case gap.what == "" && slices.ContainsFunc(c.nodes, (*node).strandsData):
+		return nil // a spare has taken its place, and its data has yet to be given up
+	case gap.what == "":
+		want = membership.Done
+	case !c.engine.formed() && !c.maimed:
+		return c.stuck(gap)
+	case c.insight == stored && !slices.ContainsFunc(c.nodes, (*node).hidesLoss) && !c.engine.viable(func(*disk) bool { return true }, true):
+	case !c.engine.viable(alive, false) || slices.ContainsFunc(c.nodes, (*node).strandsData):
+		// The controller cannot know that it is hopeless: a machine that is dead looks like one that is down.
+		if verdict != membership.Done {
+			return nil
+		}
+	case c.irreplaceable(&goal):
+	case verdict == membership.Blocked && slices.ContainsFunc(c.nodes, func(n *node) bool { return c.awaitsWord(n, &goal) }):
+	case c.shortfall(&goal, true).what != "":
+		return c.stuck(c.shortfall(&goal, true))
+	}
+	if verdict != "" && verdict != want {
+		return &Violation{Invariant: Progress, Message: "the verdict is " + string(verdict) + " and should be " + string(want) + ", with " + c.census()}
+	}
+	return nil
+}
+
+// awaitsWord reports whether a member is beyond repair in a way that a controller cannot tell from a bad revision, so that
+// it may leave the verdict to a person.
+func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
+	return n.disk != nil && !alive(n.disk) && !c.revisionRuns(n) && !slices.Contains(goal.Replace, n.disk.memberID)
+}
+
+// revisionRuns reports whether another member of n's kind runs on n's revision.
+func (c *Cluster) revisionRuns(n *node) bool {
+	return slices.ContainsFunc(c.nodes, func(o *node) bool {
+		sameKind := (o.slot.Role == membership.DataOnly) == (n.slot.Role == membership.DataOnly)
+		return o != n && sameKind && o.active() && o.slot.Revision == n.slot.Revision
+	})
+}
+
+// hidesLoss reports whether a machine died after its disk was wiped, perhaps before anyone had looked.
+func (n *node) hidesLoss() bool { return n.disk != nil && n.disk.dead && n.disk.memberID == "" }
+
+// strandsData reports whether a machine that may have the only copy of some data is dead. Only a person can give it up.
+func (n *node) strandsData() bool {
+	return n.disk != nil && n.disk.dead && (n.slot.Role == membership.DataOnly || n.slot.HoldsData)
+}
+
+func (c *Cluster) stuck(g gap) error {
+	return &Violation{Invariant: Progress, Message: "the goal can be reached, yet " + g.who + g.what + ", with " + c.census()}
+}
+
+// A gap is one way in which the cluster falls short of a goal.
+type gap struct{ who, what string }
+
+// shortfall returns the first gap. If lenient, it overlooks the restarts that would be an outage.
+func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
+	members := c.Members()
+	if !c.engine.quorum() {
+		return gap{"there", " is no quorum"}
+	}
+	voters, wanted := 0, 0
+	for i := range goal.Members {
+		s := &goal.Members[i]
+		isVoter := cmp.Or(s.Role, membership.Voter) == membership.Voter
+		if isVoter {
+			wanted++
+		}
+		if (!isVoter || goal.Voters == 0) && !slices.ContainsFunc(members, func(m membership.Member) bool { return m.Name == s.Name }) {
+			return gap{s.Name, " is not a member"}
+		}
+	}
+	wanted = cmp.Or(goal.Voters, wanted)
+	for i := range members {
+		m := &members[i]
+		at := slices.IndexFunc(goal.Members, func(s membership.Slot) bool { return s.Name == m.Name })
+		if m.Role == membership.Voter {
+			voters++
+		}
+		if at < 0 {
+			return gap{cmp.Or(m.Name, m.ID), " is still a member"}
+		}
+		slot := &goal.Members[at]
+		outdated := m.Revision != "" && m.Revision != cmp.Or(slot.Revision, goal.Revision, m.Revision)
+		switch {
+		case m.Health != membership.Up:
+			return gap{m.Name, " is not up"}
+		case m.Role != cmp.Or(slot.Role, membership.Voter):
+			return gap{m.Name, " has another role"}
+		case m.Excluded || m.Drain != membership.NotDraining:
+			return gap{m.Name, " is still on its way out"}
+		case slices.Contains(goal.Replace, m.ID):
+			return gap{m.Name, " has not been replaced"}
+		case outdated && (!lenient || m.Role != membership.Voter || c.config.AllowDowntime || !c.engine.tooSmall()):
+			return gap{m.Name, " is on another revision"}
+		}
+	}
+	if voters != wanted {
+		return gap{"the number of voters", " is wrong"}
+	}
+	for _, n := range c.nodes {
+		if n.disk != nil && !slices.ContainsFunc(goal.Members, func(s membership.Slot) bool { return s.Name == n.name }) {
+			return gap{n.name, " is still on the host"}
+		}
+	}
+	return gap{}
+}
+
+// irreplaceable reports whether the goal wants its only voter, or its only holder of data, to make way for a namesake.
+func (c *Cluster) irreplaceable(goal *membership.Goal) bool {
+	return slices.ContainsFunc(c.Members(), func(m membership.Member) bool {
+		peers, named := 0, false
+		for _, s := range goal.Members {
+			if named = named || s.Name == m.Name; cmp.Or(s.Role, membership.Voter) == m.Role {
+				peers++
+			}
+		}
+		return named && peers == 1 && m.Role != membership.Learner && m.Health == membership.Up && slices.Contains(goal.Replace, m.ID)
+	})
+}

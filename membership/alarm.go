@@ -1,0 +1,79 @@
+package membership
+
+import (
+	"cmp"
+	"slices"
+)
+
+// An Alarm is trouble that the engine itself has raised, and that stays until a person clears it.
+type Alarm struct {
+	Kind AlarmKind `json:"kind"`
+	// ID is the member that it is about, which may have left. It is empty if the engine cannot tell which.
+	ID string `json:"id,omitempty"`
+}
+
+// AlarmKind is what an alarm is for.
+type AlarmKind string
+
+// The kinds of alarm.
+const (
+	// AlarmNoSpace says that the cluster takes no writes until space is freed. Nobody is replaced for it.
+	AlarmNoSpace AlarmKind = "no-space"
+	// AlarmCorrupt says that a member's data differs from the others'. No other copy is given up while it is a member, and
+	// it leaves only if the goal lists it under Replace.
+	AlarmCorrupt AlarmKind = "corrupt"
+)
+
+// corrupt reports whether the engine says that this member's data is bad.
+func (c *Cluster) corrupt(m *Member) bool {
+	return len(c.Alarms) > 0 && m.ID != "" && !m.Wiped && slices.Contains(c.Alarms, Alarm{Kind: AlarmCorrupt, ID: m.ID})
+}
+
+// corruption returns the refusal that holds while a member's data is bad, or nil.
+func (c *Cluster) corruption() *Refusal {
+	if len(c.Alarms) == 0 {
+		return nil
+	}
+	var bad *Member
+	for i := range c.Members {
+		if m := &c.Members[i]; m.inCluster() && c.corrupt(m) {
+			bad = lower(bad, m)
+		}
+	}
+	switch {
+	case bad != nil:
+		return blocked(ReasonMemberCorrupt, "the engine says that the data of "+bad.label()+
+			" is corrupt, so no copy is given up. List its ID "+bad.ID+" under Replace, and then clear the alarm.")
+	case slices.Contains(c.Alarms, Alarm{Kind: AlarmCorrupt}):
+		return blocked(ReasonMemberCorrupt, "the engine says that the members' data differs, and cannot tell whose is right, "+
+			"so no copy is given up. Compare them, clear the alarm, and list the bad member's ID under Replace.")
+	}
+	return nil
+}
+
+// keepsGoodCopies stops a step that would give up a good copy while a bad one stays, or would spread the bad one.
+func (s *state) keepsGoodCopies(op Op, i int) *Refusal {
+	if len(s.c.Alarms) == 0 || op == OpClear {
+		return nil
+	}
+	m := s.member(i)
+	var harmful bool
+	switch op {
+	case OpRemove, OpStop, OpExclude, OpDelete:
+		harmful = !s.c.corrupt(m) && !m.diskLost() && m.ID != "" && (m.Role != Learner || m.Health == Up)
+	case OpTransfer, OpPromote:
+		harmful = s.c.corrupt(m)
+	case OpAdd:
+		// A newcomer is given the leader's data.
+		harmful = slices.ContainsFunc(s.c.Members, func(o Member) bool { return o.Leader && s.c.corrupt(&o) })
+	default:
+	}
+	if !harmful {
+		return nil
+	}
+	return s.c.corruption()
+}
+
+func compareAlarms(a, b Alarm) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+}
