@@ -20,7 +20,7 @@ func (r *Reconciler) PlanRecovery(ctx context.Context) (bootstrap.Recovery, erro
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, o.recoveryEvidence(r.config.Ended))
+	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, r.recoveryEvidence(o, snap))
 	if err == nil && o.engineErr != nil {
 		plan.AtRisk += " The engine cannot be reached: " + o.engineErr.Error() + "."
 	}
@@ -52,7 +52,7 @@ func (r *Reconciler) recover(ctx context.Context, change func(bootstrap.Record, 
 		}
 		next := snap.record
 		next.Memory, next.TriedGoal = membership.Memory{}, "" // its steps were for the cluster that is lost
-		next.Bootstrap, err = change(snap.Bootstrap, o.recoveryEvidence(r.config.Ended))
+		next.Bootstrap, err = change(snap.Bootstrap, r.recoveryEvidence(o, snap))
 		if err != nil && o.engineErr != nil {
 			err = fmt.Errorf("%w (the engine cannot be reached: %w)", err, o.engineErr)
 		}
@@ -70,13 +70,13 @@ func (r *Reconciler) survey(ctx context.Context, snap *snapshot) (*observation, 
 }
 
 // recoveryEvidence adds what only a recovery needs: who may be running out of sight, and how far the running ones are.
-func (o *observation) recoveryEvidence(ended []string) []bootstrap.Evidence {
-	all := o.evidence(nil)
+func (r *Reconciler) recoveryEvidence(o *observation, snap *snapshot) []bootstrap.Evidence {
+	all, ended, mayReturn := o.evidence(nil), r.config.Ended, r.quorumMayReturn(o, snap)
 	for i := range all {
 		e := &all[i]
 		if inst := o.instances[e.Name]; inst != nil {
 			e.Running = e.Running && !slices.Contains(ended, inst.Process)
-			e.Unobserved = e.Running && (inst.State == Stopping || o.engineErr != nil)
+			e.Unobserved = e.Running && (inst.State == Stopping || o.engineErr != nil || mayReturn)
 		}
 		at := slices.IndexFunc(o.view.Nodes, func(n Node) bool { return n.Member.Name == e.Name })
 		if at >= 0 && e.Disk.Index == 0 {
@@ -85,4 +85,21 @@ func (o *observation) recoveryEvidence(ended []string) []bootstrap.Evidence {
 		}
 	}
 	return all
+}
+
+// quorumMayReturn reports whether the members that may be running make a quorum by the engine's own rule, which need not be
+// a majority of the voters. AIStore elects a primary out of one proxy and enough targets, and takes a while over it.
+func (r *Reconciler) quorumMayReturn(o *observation, snap *snapshot) bool {
+	engine := r.policy().Engine
+	o.engine = &engine
+	rd := round{observation: o, next: snap.record, earlier: snap.Bootstrap.Seats}
+	c := rd.members()
+	for i := range c.Members {
+		m, inst := &c.Members[i], o.instances[c.Members[i].Name]
+		if inst != nil && inst.mayRun() && !m.Wiped && !slices.Contains(r.config.Ended, inst.Process) {
+			m.Health = membership.Up
+		}
+	}
+	margin, err := membership.Margin(c, membership.Policy{Engine: engine})
+	return err == nil && margin >= 0
 }

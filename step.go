@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 		return Result{}, errors.Join(fmt.Errorf("the observation or the rule set is malformed: %w", err), rd.engineErr)
 	}
 	b := &rd.next.Bootstrap
-	result := Result{Decision: r.escalate(&rd.next, decision, rd.cluster), Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID,
+	result := Result{Decision: r.verdict(&rd, decision), Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID,
 		Ready: rd.ready(), Cause: rd.engineErr, Warnings: membership.Warnings(rd.cluster, r.config.Policy)}
 	rd.next.noteGoal(goal)
 	if decision.Verdict == membership.Act {
@@ -67,6 +68,28 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 // relies on them.
 func (rd *round) ready() bool {
 	return !rd.cluster.Stale && (rd.margin >= 0 || rd.accountsForQuorum(rd.cluster))
+}
+
+// verdict escalates the decision. Yet another restart of a process that always ends is no progress, so its time counts
+// toward the wait behind it, and it does not hide that a person is needed.
+func (r *Reconciler) verdict(rd *round, d membership.Decision) membership.Decision {
+	if d.Reason != membership.ReasonRestartEndedMember {
+		return r.escalate(&rd.next, d, rd.cluster)
+	}
+	justRestarted := *rd
+	justRestarted.cluster.Members = slices.Clone(rd.cluster.Members)
+	for i := range justRestarted.cluster.Members {
+		justRestarted.cluster.Members[i].Failure.Idle = 0
+	}
+	behind, err := r.decide(&justRestarted, rd.goal)
+	if err != nil {
+		behind = d // it cannot be: the same input has just been accepted
+	}
+	if behind = r.escalate(&rd.next, behind, rd.cluster); behind.Verdict != membership.Blocked {
+		return d
+	}
+	behind.Step = d.Step
+	return behind
 }
 
 // escalate counts the decision's time in the record, and calls a person for a wait that has got nowhere.

@@ -126,6 +126,13 @@ func (a *aistore) elect() {
 	}
 }
 
+// force makes the first node the primary of a new map.
+func (a *aistore) force(kept []*node) {
+	a.refound(kept)
+	a.leader = kept[0].disk.memberID
+	a.listed = []*listing{{id: a.leader, name: kept[0].name, voter: true}}
+}
+
 func (a *aistore) write(int) bool {
 	acknowledged := a.live(a.leader) != nil && a.shards.write(a.homes((*listing).resting), false, a.follows)
 	a.settle()
@@ -173,13 +180,13 @@ func (a *aistore) observe(q *quorate.Query) (quorate.View, error) {
 	if !found {
 		return view, err
 	}
-	view.Authoritative = a.live(a.leader) != nil
+	view.Authoritative = a.c.answers(a.live(a.leader))
 	for _, l := range a.listed {
 		node := a.node(l, view.Authoritative)
 		a.annotate(&node.Member, l)
 		view.Nodes = append(view.Nodes, node)
 	}
-	if addDropped(&view, q.Known); a.shards.moving {
+	if a.addDropped(&view, q.Known); a.shards.moving {
 		view.Busy = "a rebalance is running"
 	}
 	return view, nil

@@ -74,11 +74,17 @@ func (c *Cluster) LandDelayed() int {
 // Turn runs one round of a controller: an observation, and the steps decided on it. A step is not blamed if a member
 // crashed or recovered between the start of its turn and its landing. Outside a turn, that time starts with the call.
 func (c *Cluster) Turn(round func()) {
-	outer := c.window
-	defer c.switchTurn(outer)
+	outer, outerSight := c.window, c.sight
+	defer func() {
+		c.switchTurn(outer)
+		c.sight, c.sight.blurred = outerSight, true
+	}()
 	c.switchTurn(c.upsets)
-	if round != nil {
+	if c.sight = (sight{}); round != nil {
 		round()
+	}
+	if c.sight.host != nil && !c.sight.blurred && c.window == c.upsets {
+		c.clearSuspicion()
 	}
 }
 
@@ -92,7 +98,9 @@ func (c *Cluster) fate(call Call) Fate {
 	if c.intercept == nil {
 		return Deliver
 	}
-	return c.intercept(call)
+	fate := c.intercept(call)
+	c.sight.blurred = c.sight.blurred || fate != Deliver
+	return fate
 }
 
 // read decides the fate of a call that changes nothing.
@@ -103,6 +111,9 @@ func (c *Cluster) read(ctx context.Context, call Call) (stale bool, _ error) {
 	fate := c.fate(call)
 	if fate == Drop || fate == LoseReply || fate == Delay {
 		return false, ErrHang
+	}
+	if call.To != ToStore {
+		c.weighDisks()
 	}
 	return fate == Stale, nil
 }

@@ -45,6 +45,10 @@ type Config struct {
 	MaxLearners int
 	// AllowDowntime excuses a restart that loses quorum in a cluster too small for any restart to keep it.
 	AllowDowntime bool
+	// Strict also judges KeepDisks, RightIncarnation and NoEndlessWait, for which the cluster needs [Cluster.NoteGoal]. The
+	// host then tells a process that has ended from one that has failed, and the drivers ask the leader about a member that
+	// does not answer. Set it in every new test.
+	Strict bool
 
 	// Seed decides who wins elections, and the engine's identities.
 	Seed uint64
@@ -64,13 +68,22 @@ type Cluster struct {
 	store      store
 	gate       func(context.Context, string, bootstrap.Disk) (bootstrap.Settings, error)
 
-	lostZones, badRevisions []string
-	maimed                  bool // a fault destroyed a disk before the cluster had formed
+	lostZones, badRevisions, hiddenRevisions []string
+
+	alarms     []membership.Alarm
+	maimed     bool // a fault destroyed a disk before the cluster had formed
+	recordLost bool // or was never made, and no controller has seen the cluster since
+	unjudged   bool // the faults have gone beyond what any controller could withstand
+
+	goal       *membership.Goal   // nil unless Strict, and noted
+	policy     *membership.Policy // nil unless noted
+	stillSince time.Duration      // when the last fault or change of the goal was
 
 	intercept func(Call) Fate
 	delayed   []func()
 	upsets    int // how often a member has crashed or recovered
 	window    int // upsets when the present turn began, or -1 outside a turn
+	sight     sight
 	insight   insight
 	err       error
 }
@@ -98,6 +111,16 @@ type engine interface {
 	lost() int
 	// tooSmall reports whether no voter's restart could keep quorum, even in perfect health.
 	tooSmall() bool
+
+	// belongs reports whether the node's disk is that of a member, running or not.
+	belongs(n *node) bool
+	// votes reports whether such a member is, or may be made, a voter without any step.
+	votes(n *node) bool
+	// serves reports whether the node runs as a member that is up, and leads whether it is the leader.
+	serves(n *node) bool
+	leads(n *node) bool
+	// force makes a cluster of the nodes' disks, with the first as its only voter.
+	force(kept []*node)
 }
 
 const never = time.Duration(1<<63 - 1)
@@ -105,7 +128,7 @@ const never = time.Duration(1<<63 - 1)
 // New returns a cluster. If the config is malformed the cluster is empty, and [Cluster.Err] says why.
 func New(config Config) *Cluster {
 	c := &Cluster{config: config, random: rand.New(rand.NewPCG(config.Seed, 1)), alarm: never, window: -1}
-	c.store.cluster = c
+	c.store.cluster, c.config.Engine = c, cmp.Or(config.Engine, Etcd)
 	switch config.Engine {
 	case Zen2:
 		c.engine = &zen2{roll: roll{c: c}}
@@ -125,6 +148,7 @@ func New(config Config) *Cluster {
 		} else {
 			c.config.Log = nil
 			c.populate()
+			c.recordLost = config.Strict
 			c.config.Log = config.Log
 		}
 	}
@@ -217,7 +241,7 @@ func (c *Cluster) settle() {
 }
 
 // Write has a client make n writes, and reports whether they were acknowledged. Those that were must never be lost.
-func (c *Cluster) Write(n int) bool { return n > 0 && c.engine.write(n) }
+func (c *Cluster) Write(n int) bool { return n > 0 && len(c.alarms) == 0 && c.engine.write(n) }
 
 // Members returns the true list of members, which no controller could be sure of. It is nil until a cluster has formed.
 func (c *Cluster) Members() []membership.Member { return c.engine.members() }

@@ -24,6 +24,9 @@ var (
 	ErrEmptyKey               = errors.New("etcdserver: key is not provided")
 )
 
+// ErrAlarm stands for etcd's refusal of a write while one of [Cluster.Alarms] is raised.
+var ErrAlarm = errors.New("fake: an alarm is raised")
+
 // An Endpoint takes etcd's calls for the member of one name, with etcd's checks in etcd's order. Besides etcd's errors,
 // any call may return [ErrConnectionRefused] or [ErrHang]. Get one from [Cluster.Etcd].
 type Endpoint struct {
@@ -80,7 +83,7 @@ func (e Endpoint) serving() (*raft, *node, error) {
 	switch {
 	case !ok || n == nil || !n.runs():
 		return nil, nil, ErrConnectionRefused
-	case n.proc.frozen || !n.proc.raft.serving:
+	case !e.c.answers(n) || !n.proc.raft.serving:
 		return nil, nil, ErrHang
 	}
 	return r, n, nil
@@ -110,7 +113,7 @@ func (e Endpoint) Status() (EtcdStatus, error) {
 	}
 	d := &n.disk.raft
 	return EtcdStatus{ClusterID: d.cluster, MemberID: d.id, Leader: n.proc.raft.lead, Term: d.term,
-		CommitIndex: d.commit.index, AppliedIndex: d.commit.index, IsLearner: !n.roster().votes(d.id)}, nil
+		CommitIndex: d.commit.index, AppliedIndex: n.disk.applied(), IsLearner: !n.roster().votes(d.id)}, nil
 }
 
 // List returns the members. The dead are listed like the living.
@@ -137,7 +140,7 @@ func (e Endpoint) PeerList() (EtcdList, error) {
 		return EtcdList{}, err
 	}
 	_, _, err := e.serving()
-	if n := e.c.find(e.name); !errors.Is(err, ErrConnectionRefused) && n.active() {
+	if n := e.c.find(e.name); !errors.Is(err, ErrConnectionRefused) && e.c.answers(n) {
 		return n.disk.raft.list(n.roster()), nil
 	}
 	return EtcdList{}, err
@@ -182,6 +185,9 @@ func (e Endpoint) Put(key, value string) error {
 	_, err := e.send("put", key, func(r *raft, n *node) error {
 		if key == "" {
 			return ErrEmptyKey
+		}
+		if len(e.c.alarms) > 0 {
+			return ErrAlarm
 		}
 		written, err := r.propose(n, func(e *entry) { e.key, e.value = key, value })
 		if err == nil {

@@ -27,7 +27,7 @@ func (c *Cluster) Kill(name string) bool {
 
 func (c *Cluster) crash(n *node) {
 	if n.disk != nil {
-		n.disk.down = true
+		n.disk.down, n.disk.returnsAt = true, 0
 	}
 	if p := n.proc; p != nil {
 		*p = process{id: p.id, baked: p.baked, phase: crashed, detail: "its machine is down"}
@@ -37,15 +37,17 @@ func (c *Cluster) crash(n *node) {
 // Restart ends the name's process, as an eviction does. A self-starting host starts another; on any other the
 // controller has to.
 func (c *Cluster) Restart(name string) bool {
-	return c.fault(name, "is evicted", c.end)
+	return c.fault(name, "is evicted", c.evict)
 }
+
+func (c *Cluster) evict(n *node) { c.askToStop(n, farewell{do: func() { c.end(n) }}) }
 
 // Wipe empties the name's disk, which keeps its ID, and ends its process as [Cluster.Restart] does. It spares the
 // killed, whose disks nobody will see again.
 func (c *Cluster) Wipe(name string) bool {
 	return c.fault(name, "is wiped", func(n *node) {
 		if d := n.disk; d != nil && !d.dead {
-			*d = disk{id: d.id, down: d.down}
+			*d = disk{id: d.id, down: d.down, returnsAt: d.returnsAt}
 			c.maimed = c.maimed || !c.engine.formed()
 			c.end(n)
 		}
@@ -71,7 +73,7 @@ func (c *Cluster) Slow(name string, d time.Duration) {
 	c.fault(name, "becomes slow to join", func(n *node) { n.slow = min(max(d, 0), never/4) })
 }
 
-// Recover ends every fault on one name, except a Kill and the loss of its zone. It reports whether the name has a
+// Recover ends every fault on one name that can end, except the loss of its zone. It reports whether the name has a
 // process or a disk.
 func (c *Cluster) Recover(name string) bool {
 	return c.fault(name, "recovers", c.recover)
@@ -79,16 +81,16 @@ func (c *Cluster) Recover(name string) bool {
 
 func (c *Cluster) recover(n *node) {
 	c.move(n, 0)
-	n.unschedulable, n.slow = false, 0
-	if n.disk != nil {
-		n.disk.down = n.disk.dead
-	}
+	n.unschedulable, n.slow, n.hidden = false, 0, false
 	if p := n.proc; p != nil {
 		p.frozen, p.raft.readyAt = false, 0
-		if p.phase == crashed && c.placeable(n) {
-			c.end(n)
-		}
 	}
+	if n.disk != nil {
+		n.disk.wedgedAt = nil
+	}
+	c.stopLingering(n)
+	c.powerOn(n)
+	c.restoreStamp(n)
 }
 
 // Partition cuts the names off from all the others, though not from each other. Controllers still reach everyone.
@@ -142,10 +144,12 @@ func (c *Cluster) BreakRevision(revision string) {
 	}
 }
 
-// Heal ends every fault that can end. The killed stay dead, the wiped empty, and a bad revision bad.
+// Heal ends every fault that can end. The killed stay dead, the wiped empty, spoilt data spoilt, an ended
+// process ended, and a bad revision bad.
 func (c *Cluster) Heal() {
 	c.note("FAULTS END")
-	c.lostZones = nil
+	c.lostZones, c.hiddenRevisions = nil, nil
+	c.clearAlarms()
 	for _, n := range c.nodes {
 		c.recover(n)
 	}
@@ -165,6 +169,7 @@ func (n *node) exists() bool { return n.proc != nil || n.disk != nil }
 
 func (c *Cluster) upset() {
 	c.upsets++
+	c.stillSince, c.unjudged = c.now, c.unjudged || c.vanished()
 	c.maimed = c.maimed || c.config.EphemeralDisks && !c.engine.formed()
 	c.settle()
 }

@@ -34,23 +34,34 @@ func (h Host) Observe(ctx context.Context) ([]quorate.Instance, error) {
 		}
 		inst := quorate.Instance{Name: n.name, Pool: n.slot.Pool, Zone: n.slot.Zone, Disk: bootstrap.Disk{ID: n.disk.id}, Ephemeral: c.config.EphemeralDisks}
 		if !c.config.OpaqueDisks {
-			inst.Disk = n.disk.describe()
+			inst.Disk = c.inspect(n.disk)
 		}
 		if p := n.proc; p != nil {
 			inst.Process, inst.Revision = p.id, n.slot.Revision
-			switch {
-			case p.phase == running:
-			case p.phase == booting && !c.placeable(n):
-				inst.State, inst.Detail = quorate.Failed, "it cannot be scheduled"
-			case p.phase == booting || p.phase == gated:
-				inst.State = quorate.Starting
-			default:
-				inst.State, inst.Detail = quorate.Failed, p.detail
-			}
+			inst.State, inst.Detail = c.state(n)
 		}
 		list = append(list, inst)
 	}
+	c.noteSight()
 	return list, nil
+}
+
+// state returns what the host knows of a node's process.
+func (c *Cluster) state(n *node) (_ quorate.ProcessState, detail string) {
+	switch p := n.proc; {
+	case n.stopping():
+		return quorate.Stopping, "it is being shut down"
+	case p.phase == running:
+		return quorate.Running, ""
+	case p.phase == booting && !c.placeable(n):
+		return quorate.Failed, "it cannot be scheduled"
+	case p.phase == booting || p.phase == gated:
+		return quorate.Starting, ""
+	case p.phase == ended, p.phase == broken && c.config.Strict && !c.config.SelfStarting:
+		return quorate.Ended, p.detail
+	default:
+		return quorate.Failed, p.detail
+	}
 }
 
 // Apply carries out a start, restart, stop or delete, and spares any incarnation but the one that the step names. The
@@ -67,15 +78,15 @@ func (h Host) Apply(ctx context.Context, step membership.Step) error {
 			c.start(n, slot, nil)
 		case step.Op == membership.OpDelete:
 			if n.disk != nil && n.disk.id == step.Disk {
-				c.delete(n)
+				c.askToStop(n, farewell{do: func() { c.delete(n) }, deletes: true})
 			}
 		case n.proc == nil || n.proc.id != step.Process:
 		case step.Op == membership.OpStop:
-			c.end(n)
+			c.evict(n)
 		default:
 			slot = n.slot
 			slot.Revision = step.Revision
-			c.spawn(n, slot, n.proc.baked)
+			c.askToStop(n, farewell{do: func() { c.spawn(n, slot, n.proc.baked) }})
 		}
 	})
 }
@@ -93,13 +104,25 @@ func (h Host) Start(ctx context.Context, slot membership.Slot, settings bootstra
 
 // Stop ends whichever process has the name, and keeps its disk. Even a self-starting host leaves it stopped.
 func (h Host) Stop(ctx context.Context, name string) error {
-	return h.change(ctx, membership.OpStop, name, h.c.stop)
+	meant := h.c.meant(h.c.find(name))
+	return h.change(ctx, membership.OpStop, name, func(n *node) {
+		h.c.judgeIncarnation("stop "+name, "process", meant.process, n.incarnation().process)
+		h.c.askToStop(n, farewell{do: func() { h.c.stop(n) }})
+	})
 }
 
 // Delete ends whichever process has the name, and destroys its disk. Even a self-starting host leaves it deleted.
+//
+// Like Stop, it may land late and hit a successor, which breaks RightIncarnation. [Host.Apply] cannot.
 func (h Host) Delete(ctx context.Context, name string) error {
-	return h.change(ctx, membership.OpDelete, name, func(n *node) { n.proc, n.disk = nil, nil })
+	meant := h.c.meant(h.c.find(name))
+	return h.change(ctx, membership.OpDelete, name, func(n *node) {
+		h.c.judgeIncarnation("delete "+name, "disk", meant.disk, n.incarnation().disk)
+		h.c.askToStop(n, farewell{do: n.destroy, deletes: true})
+	})
 }
+
+func (n *node) destroy() { n.proc, n.disk, n.farewell = nil, nil, nil }
 
 func (h Host) change(ctx context.Context, op membership.Op, name string, do func(*node)) error {
 	if err := membership.CheckName(name); err != nil {
@@ -119,7 +142,7 @@ func (c *Cluster) start(n *node, slot membership.Slot, baked *bootstrap.Settings
 
 // delete destroys a disk. A StatefulSet can drop only its highest ordinal, and makes any other anew.
 func (c *Cluster) delete(n *node) {
-	n.proc, n.disk = nil, nil
+	n.destroy()
 	stem, ordinal := splitName(n.name)
 	if c.config.SelfStarting && ordinal >= 0 && slices.ContainsFunc(c.nodes, func(o *node) bool {
 		s, k := splitName(o.name)

@@ -19,6 +19,20 @@ const (
 	Progress   Invariant = "progress"                   // once faults stop, the goal is reached or is rightly blocked
 )
 
+// The invariants that only a Strict cluster judges.
+const (
+	// KeepDisks says that no good disk is deleted, nor its member removed for good. A disk is good if its member would serve
+	// were it left alone or restarted on the last revision that ran, with the faults still in force. Exempt are a disk that
+	// the goal has dropped, listed under Replace or given another role; an ephemeral one; and one that no witness could have
+	// told from a dead one.
+	KeepDisks Invariant = "no good disk deleted"
+	// RightIncarnation says that a stop or a delete never hits a successor of the process or the disk that it was meant
+	// for, however late it lands.
+	RightIncarnation Invariant = "no call on the wrong incarnation"
+	// NoEndlessWait says that every wait but a hold ends in Done or Blocked. See [Cluster.CheckWait].
+	NoEndlessWait Invariant = "no endless wait"
+)
+
 // A Violation is a broken invariant.
 type Violation struct {
 	Invariant Invariant
@@ -27,11 +41,11 @@ type Violation struct {
 
 func (v *Violation) Error() string { return "broke \"" + string(v.Invariant) + "\": " + v.Message }
 
-// Err returns the first [*Violation] of OneCluster, KeepWrites or KeepQuorum, or what was wrong with the Config, or nil.
+// Err returns the first [*Violation] that a call or a start has caused, or what was wrong with the Config, or nil.
 func (c *Cluster) Err() error { return c.err }
 
 func (c *Cluster) violate(invariant Invariant, message string) {
-	if c.err == nil {
+	if c.err == nil && !c.unjudged {
 		c.err = &Violation{Invariant: invariant, Message: message}
 		c.note("VIOLATION ", message)
 	}
@@ -47,7 +61,7 @@ const (
 	stored         // and the Store has been written since
 )
 
-func alive(d *disk) bool { return !d.dead }
+func alive(d *disk) bool { return !d.dead && !d.damaged && !d.rewound }
 
 // land carries out a controller's call, and blames it for what it does, unless a member has crashed or recovered since
 // the call was decided on.
@@ -55,14 +69,16 @@ func (c *Cluster) land(call Call, how string, window int, do func() error) error
 	if call.To == ToStore {
 		err := do()
 		if err == nil && c.insight == seen {
-			c.insight = stored
+			c.noteStored()
 		}
+		c.sight.blurred = c.sight.blurred || err != nil
 		return err
 	}
 	e, op := c.engine, membership.Op(call.Op)
 	judged := window == c.upsets && c.err == nil
 	outage := c.config.AllowDowntime && (op == membership.OpRestart || op == membership.OpStop) && e.tooSmall()
 	hadQuorum, lost := e.quorum(), e.lost()
+	good, wouldKeepQuorum := c.goodDisks(), c.quorumWithoutStopping()
 	if hadQuorum {
 		c.insight = unseen
 	}
@@ -78,11 +94,14 @@ func (c *Cluster) land(call Call, how string, window int, do func() error) error
 	case !judged:
 	case hadQuorum && !outage && !e.quorum():
 		c.violate(KeepQuorum, call.String()+" lost quorum, and left "+c.census())
+	case wouldKeepQuorum && !outage && !c.quorumWithoutStopping():
+		c.violate(KeepQuorum, call.String()+" left quorum resting on a process that has been asked to stop: "+c.census())
 	case e.lost() > lost:
 		c.violate(KeepWrites, call.String()+" destroyed the last copy of acknowledged writes")
 	case wasViable && !e.viable(alive, true):
 		c.violate(KeepQuorum, call.String()+" left too few disks for quorum ever to return: "+c.census())
 	}
+	c.judgeDisks(call, good)
 	return err
 }
 

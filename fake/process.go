@@ -28,6 +28,9 @@ type node struct {
 	healed        map[*node]time.Duration // when a partition between the two ended
 	unschedulable bool
 	slow          time.Duration // how long it takes to catch up when it joins
+	hidden        bool          // controllers cannot reach it
+	lingers       bool          // its process runs on when it is asked to stop
+	farewell      *farewell     // set once it has been
 }
 
 type phase int
@@ -39,6 +42,8 @@ const (
 	exited  // it will be restarted after a pause
 	broken  // it has exited, and will not be restarted
 	crashed // its machine is down
+	ended   // it was shut down, and will not be restarted
+	looping // it has exited, and another will take its place
 )
 
 type process struct {
@@ -58,8 +63,22 @@ type process struct {
 
 type disk struct {
 	id, stamp string
-	down      bool // its machine has crashed
-	dead      bool // and will not come back
+	down      bool          // its machine has crashed
+	dead      bool          // and will not come back
+	returnsAt time.Duration // when the machine comes back by itself, or 0
+
+	damaged, rewound, corrupt bool
+	wedgedAt                  *entry // the last that it applied
+	lostStamp                 string
+
+	onRecord     bool   // a controller has stored it as a member's
+	everOnRecord bool   // though that record may have been lost
+	fenced       bool   // a recovery has left it out
+	shown        *entry // the end of its log when it last passed the gate, since then
+
+	failing      bool          // its member was failing when a controller last looked
+	failingSince time.Duration // and at every look since this
+	excused      bool          // a controller has had cause to give it up
 
 	// memberID is empty until the engine has written to the disk, and clusterID until it knows its cluster.
 	memberID, clusterID string
@@ -119,7 +138,7 @@ func (c *Cluster) end(n *node) {
 }
 
 func (c *Cluster) stop(n *node) {
-	if n.proc = nil; c.config.EphemeralDisks {
+	if n.proc, n.farewell = nil, nil; c.config.EphemeralDisks {
 		n.disk = nil
 	}
 }
@@ -130,7 +149,7 @@ func (c *Cluster) exit(n *node, why string) {
 	if p.detail != why {
 		c.note(n.name, " exits: ", why)
 	}
-	if !c.config.SelfStarting {
+	if !c.config.SelfStarting || n.stopping() {
 		*p = process{id: p.id, baked: p.baked, phase: broken, detail: why}
 		return
 	}
@@ -144,8 +163,16 @@ func (c *Cluster) placeable(n *node) bool {
 
 // tend takes a process as far toward running as it can get now.
 func (c *Cluster) tend(n *node) {
+	if n.disk != nil && n.disk.returnsAt != 0 && c.due(n.disk.returnsAt) {
+		c.note(n.name, " has its machine back")
+		c.powerOn(n)
+		c.upsets++
+	}
+	if p := n.proc; p != nil && p.phase == looping && !n.stopping() && c.due(p.since+crashLoopPause) {
+		c.spawn(n, n.slot, p.baked)
+	}
 	switch p := n.proc; {
-	case p == nil:
+	case p == nil || n.stopping():
 	case p.phase == booting && c.placeable(n) && c.due(p.since+bootTime),
 		p.phase == exited && c.due(p.since+p.pause),
 		p.phase == gated && (c.gate == nil && p.asked != c.store.writes || c.gate != nil && c.due(p.since+time.Second)):
@@ -156,6 +183,9 @@ func (c *Cluster) tend(n *node) {
 func (c *Cluster) launch(n *node) {
 	p := n.proc
 	settings, err := c.settings(n)
+	if err == nil {
+		n.disk.lostStamp = "" // the gate has taken the new one
+	}
 	var refusal *membership.Refusal
 	switch {
 	case errors.As(err, &refusal) && refusal.Verdict == membership.Wait:
@@ -170,7 +200,10 @@ func (c *Cluster) launch(n *node) {
 	case slices.Contains(c.badRevisions, n.slot.Revision):
 		p.phase, p.detail = broken, "revision "+n.slot.Revision+" cannot run"
 		c.note(n.name, " fails: ", p.detail)
-	default:
+	case c.startsOnData(n):
+		if n.disk.onRecord {
+			n.disk.shown = n.disk.raft.last
+		}
 		if why := c.engine.boot(n, &settings); why != "" {
 			c.exit(n, why)
 			return
@@ -189,9 +222,9 @@ func (c *Cluster) settings(n *node) (bootstrap.Settings, error) {
 		n.disk.stamp = c.newID("stamp-")
 	}
 	if c.gate != nil {
-		return c.gate(context.Background(), n.name, n.disk.describe())
+		return c.gate(context.Background(), n.name, c.inspect(n.disk))
 	}
-	return quorate.Gate{Store: gateStore{&c.store}, Key: recordKey, Owner: recordOwner}.Admit(context.Background(), n.name, n.disk.describe())
+	return quorate.Gate{Store: gateStore{&c.store}, Key: recordKey, Owner: recordOwner}.Admit(context.Background(), n.name, c.inspect(n.disk))
 }
 
 // UseGate sets the gate through which every process starts, unless [Host.Start] gave it settings. A process that is
@@ -202,10 +235,14 @@ func (c *Cluster) UseGate(admit func(ctx context.Context, name string, disk boot
 	c.alarm = c.now
 }
 
-func (d *disk) describe() bootstrap.Disk {
+// inspect returns what can be read from a disk.
+func (c *Cluster) inspect(d *disk) bootstrap.Disk {
 	described := bootstrap.Disk{ID: d.id, Stamp: d.stamp, Contents: bootstrap.Empty}
 	if d.memberID != "" {
 		described.Contents, described.ClusterID, described.MemberID = bootstrap.Data, d.clusterID, d.memberID
+	}
+	if c.config.Strict && c.config.Engine == AIStore {
+		described.MemberID = "" // AIStore compresses the file that has it
 	}
 	if last := d.raft.last; last != nil {
 		described.Term, described.Index = last.term, last.index

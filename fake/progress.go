@@ -19,6 +19,10 @@ func (c *Cluster) Reached(goal membership.Goal) bool { return c.shortfall(&goal,
 func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict) error {
 	gap, want := c.shortfall(&goal, false), membership.Blocked
 	switch {
+	case c.unjudged:
+		return nil
+	case verdict == membership.Blocked && c.keepsCorruption(&goal):
+		return nil
 	case gap.what == "" && slices.ContainsFunc(c.nodes, (*node).strandsData):
 		return nil // a spare has taken its place, and its data has yet to be given up
 	case gap.what == "":
@@ -45,7 +49,21 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 // awaitsWord reports whether a member is beyond repair in a way that a controller cannot tell from a bad revision, so that
 // it may leave the verdict to a person.
 func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
-	return n.disk != nil && !alive(n.disk) && !c.revisionRuns(n) && !slices.Contains(goal.Replace, n.disk.memberID)
+	if n.disk == nil || alive(n.disk) || c.revisionRuns(n) {
+		return false
+	}
+	knownByID := n.disk.onRecord || c.config.Engine == Etcd
+	return !knownByID || !slices.Contains(goal.Replace, n.disk.memberID)
+}
+
+// keepsCorruption reports whether a member is corrupt, and either no person has given it up or no voter has a good copy.
+func (c *Cluster) keepsCorruption(goal *membership.Goal) bool {
+	goodCopy := slices.ContainsFunc(c.nodes, func(n *node) bool {
+		return c.engine.belongs(n) && c.engine.votes(n) && alive(n.disk) && !n.disk.corrupt
+	})
+	return slices.ContainsFunc(c.nodes, func(n *node) bool {
+		return c.engine.belongs(n) && n.disk.corrupt && (!goodCopy || !slices.Contains(goal.Replace, n.disk.memberID))
+	})
 }
 
 // revisionRuns reports whether another member of n's kind runs on n's revision.
@@ -61,8 +79,10 @@ func (n *node) hidesLoss() bool { return n.disk != nil && n.disk.dead && n.disk.
 
 // strandsData reports whether a machine that may have the only copy of some data is dead. Only a person can give it up.
 func (n *node) strandsData() bool {
-	return n.disk != nil && n.disk.dead && (n.slot.Role == membership.DataOnly || n.slot.HoldsData)
+	return n.disk != nil && !alive(n.disk) && n.holdsShare()
 }
+
+func (n *node) holdsShare() bool { return n.slot.Role == membership.DataOnly || n.slot.HoldsData }
 
 func (c *Cluster) stuck(g gap) error {
 	return &Violation{Invariant: Progress, Message: "the goal can be reached, yet " + g.who + g.what + ", with " + c.census()}

@@ -186,3 +186,19 @@ func (r *raft) transfer(n *node, id uint64) error {
 	r.settle()
 	return nil
 }
+
+// force is --force-new-cluster: the member keeps what it knows to be committed, and removes everyone else.
+func (r *raft) force(kept []*node) {
+	d := &kept[0].disk.raft
+	alone := d.commit.roster
+	for _, s := range slices.Concat(alone.seats, r.head.roster.seats) {
+		if s.ID != d.id && !slices.Contains(alone.removed, s.ID) {
+			alone = alone.without(s.ID)
+		}
+	}
+	self := r.head.roster.seat(d.id).EtcdMember
+	self.IsLearner = false
+	d.term++
+	d.last = &entry{prev: d.commit, index: d.commit.index + 1, term: d.term, roster: alone.with(self), committed: true}
+	d.commit, r.head, r.acked = d.last, d.last, nil
+}

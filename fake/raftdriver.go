@@ -18,7 +18,7 @@ func (r *raft) observe(q *quorate.Query) (quorate.View, error) {
 	var source, fallback *node
 	for _, name := range q.Ask {
 		n := r.c.find(name)
-		if n == nil || !n.active() {
+		if !r.c.answers(n) {
 			continue
 		}
 		view.Identities[name] = n.disk.clusterID
@@ -38,10 +38,15 @@ func (r *raft) observe(q *quorate.Query) (quorate.View, error) {
 	if len(view.Identities) == 0 {
 		return view, r.c.silence(q)
 	}
-	if source != nil {
-		view.ClusterID, view.Nodes = source.disk.clusterID, make([]quorate.Node, len(source.roster().seats))
-		for i := range view.Nodes {
-			r.probe(q, &source.roster().seats[i], view.Authoritative, &view.Nodes[i])
+	if source == nil {
+		return view, nil
+	}
+	view.ClusterID, view.Nodes, view.Alarms = source.disk.clusterID, make([]quorate.Node, len(source.roster().seats)), r.c.Alarms()
+	for i := range view.Nodes {
+		s, node := &source.roster().seats[i], &view.Nodes[i]
+		r.probe(q, s, view.Authoritative, node)
+		if r.c.config.Strict && view.Authoritative {
+			r.testify(&node.Member, s.ID, source.proc.raft.leader)
 		}
 	}
 	return view, nil
@@ -62,7 +67,11 @@ func (r *raft) probe(q *quorate.Query, s *seat, authoritative bool, to *quorate.
 		return
 	}
 	to.Endpoint = m.Name
-	switch _, n, err := r.c.Etcd(m.Name).serving(); {
+	_, n, err := r.c.Etcd(m.Name).serving()
+	if err == nil && n.disk.memberID == s.hex {
+		to.Term, to.Index = n.disk.raft.term, n.disk.raft.commit.index
+	}
+	switch {
 	case err != nil:
 		m.Detail = err.Error()
 	case n.disk.memberID != s.hex:
@@ -72,7 +81,7 @@ func (r *raft) probe(q *quorate.Query, s *seat, authoritative bool, to *quorate.
 	case !s.IsLearner && n.proc.raft.lead == 0 && authoritative:
 		m.Detail = "it is cut off from the leader"
 	default:
-		m.Health, m.Progress = membership.Lagging, n.disk.raft.commit.index
+		m.Health, m.Progress = membership.Lagging, n.disk.applied()
 	}
 }
 

@@ -139,6 +139,21 @@ func (r *roll) formed() bool { return r.uuid != "" }
 
 func (r *roll) lost() int { return r.shards.destroyed }
 
+func (r *roll) belongs(n *node) bool {
+	return n.disk != nil && r.uuid != "" && n.disk.clusterID == r.uuid
+}
+func (r *roll) votes(n *node) bool  { return n.eligible() }
+func (r *roll) serves(n *node) bool { return r.follows(n.disk.memberID) }
+func (r *roll) leads(n *node) bool  { return n.disk.memberID == r.leader }
+
+// refound gives the nodes' disks a new identity, which leaves every other disk outside the cluster.
+func (r *roll) refound(kept []*node) {
+	r.uuid, r.listed, r.leader = "cluster-"+hex(r.c.random.Uint64()>>40), nil, ""
+	for _, n := range kept {
+		n.disk.clusterID = r.uuid
+	}
+}
+
 // member returns the truth about one ID.
 func (r *roll) member(id, name string, role membership.Role) membership.Member {
 	n := r.c.holder(id)
@@ -155,7 +170,7 @@ func (r *roll) survey(q *quorate.Query, tells func(*node) bool) (view quorate.Vi
 	answered := false
 	for _, name := range q.Ask {
 		n := r.c.find(name)
-		if n == nil || !n.active() {
+		if !r.c.answers(n) {
 			continue
 		}
 		if answered = true; n.disk.clusterID != "" && tells(n) {
@@ -175,10 +190,13 @@ func (r *roll) survey(q *quorate.Query, tells func(*node) bool) (view quorate.Vi
 // node returns what a driver sees of a listed node.
 func (r *roll) node(l *listing, authoritative bool) quorate.Node {
 	m := membership.Member{ID: l.id, Name: l.name, Role: l.role(), HoldsData: l.voter && l.holdsData, Leader: l.id == r.leader}
-	switch {
-	case r.live(l.id) == nil && authoritative:
+	switch silent := !r.c.answers(r.live(l.id)); {
+	case silent && authoritative:
 		m.Health = membership.Down
-	case r.live(l.id) == nil:
+		if r.c.config.Strict && !l.maintenance {
+			m.Witness = membership.Heard // or the leader would have dropped it, or soon will
+		}
+	case silent:
 	case authoritative && r.follows(l.id):
 		m.Health = membership.Up
 	default:
@@ -188,7 +206,7 @@ func (r *roll) node(l *listing, authoritative bool) quorate.Node {
 }
 
 // addDropped adds the peers that the view does not list.
-func addDropped(view *quorate.View, peers []bootstrap.Peer) {
+func (r *roll) addDropped(view *quorate.View, peers []bootstrap.Peer) {
 	for _, p := range peers {
 		if p.ID == "" || lists(view, p.ID) {
 			continue
@@ -196,6 +214,9 @@ func addDropped(view *quorate.View, peers []bootstrap.Peer) {
 		m := membership.Member{ID: p.ID, Name: p.Name, Vote: membership.VoteSpare, Detail: "the cluster does not list it"}
 		if view.Authoritative {
 			m.Health = membership.Down
+		}
+		if view.Authoritative && r.c.config.Strict {
+			m.Witness = membership.Unheard
 		}
 		view.Nodes = append(view.Nodes, quorate.Node{Member: m, Dropped: true})
 	}

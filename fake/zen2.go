@@ -143,6 +143,12 @@ func (z *zen2) reconfigure() {
 	}
 }
 
+// force is unsafe-bootstrap on the first node, and detach-cluster on the others.
+func (z *zen2) force(kept []*node) {
+	z.refound(kept)
+	z.voters, z.excluded, z.draining = []string{kept[0].disk.memberID}, nil, nil
+}
+
 func (z *zen2) write(int) bool {
 	acknowledged := z.leader != "" && z.shards.write(z.homes(z.drains), true, z.follows)
 	z.settle()
@@ -204,7 +210,7 @@ func (z *zen2) observe(q *quorate.Query) (quorate.View, error) {
 	if !found {
 		return view, err
 	}
-	view.Authoritative = z.leader != "" && slices.Contains(q.Ask, z.live(z.leader).name)
+	view.Authoritative = z.leader != "" && slices.Contains(q.Ask, z.live(z.leader).name) && z.c.answers(z.live(z.leader))
 	for _, l := range z.listed {
 		view.Nodes = append(view.Nodes, z.node(l, view.Authoritative))
 	}
@@ -216,7 +222,7 @@ func (z *zen2) observe(q *quorate.Query) (quorate.View, error) {
 		}
 		missing = append(missing, peer)
 	}
-	addDropped(&view, missing)
+	z.addDropped(&view, missing)
 	for i := range view.Nodes {
 		m := &view.Nodes[i].Member
 		if z.annotate(m); m.Vote == membership.VoteCounted {

@@ -60,7 +60,7 @@ func (s *state) keepsGoodCopies(op Op, i int) *Refusal {
 	var harmful bool
 	switch op {
 	case OpRemove, OpStop, OpExclude, OpDelete:
-		harmful = !s.c.corrupt(m) && !m.diskLost() && m.ID != "" && (m.Role != Learner || m.Health == Up)
+		harmful = !s.c.corrupt(m) && !m.diskLost() && m.ID != "" && (m.Role != Learner || m.Health == Up) && !s.standsInTheWay(m)
 	case OpTransfer, OpPromote:
 		harmful = s.c.corrupt(m)
 	case OpAdd:
@@ -72,6 +72,31 @@ func (s *state) keepsGoodCopies(op Op, i int) *Refusal {
 		return nil
 	}
 	return s.c.corruption()
+}
+
+// standsInTheWay reports whether a member that is not up may go, though its copy may be good. A corrupt voter cannot be
+// replaced beside a dead one, so that is allowed once a person has named the corrupt one, and a good voter is up.
+func (s *state) standsInTheWay(m *Member) bool {
+	return s.corruptionJudged && (m.Health != Up || !m.inCluster()) && slices.ContainsFunc(s.c.Members, func(o Member) bool {
+		return o.Role == Voter && o.Health == Up && !s.c.corrupt(&o)
+	})
+}
+
+// unseatCorrupt takes the lead from a corrupt member that is to be replaced, so that newcomers get good data.
+func (p *planner) unseatCorrupt() bool {
+	if !p.corruptionJudged {
+		return false
+	}
+	leader := slices.IndexFunc(p.c.Members, func(m Member) bool { return m.leads() && p.c.corrupt(&m) })
+	if leader < 0 {
+		return false
+	}
+	heir := p.heir(leader)
+	if heir < 0 {
+		return false
+	}
+	move := p.handOver(&p.c.Members[heir])
+	return !p.held(move, heir) && !p.resting(move, heir) && p.attempt(move, heir, ReasonHandOver)
 }
 
 func compareAlarms(a, b Alarm) int {

@@ -78,7 +78,7 @@ func (p *planner) explain() {
 		p.note(-1, wait(ReasonTooFewCandidates, fmt.Sprintf("the goal has %d candidates for %d voters. Add a machine.",
 			p.census.want-p.census.short, p.census.want)))
 	}
-	if r := p.c.corruption(); r != nil && !p.replacesAllCorrupt() {
+	if r := p.c.corruption(); r != nil && !p.corruptionJudged {
 		p.note(-1, r)
 	}
 	p.turn++

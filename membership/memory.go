@@ -9,7 +9,7 @@ import (
 func (m Memory) Begin(s Step) Memory {
 	m.Pending = slices.Clone(m.Pending)
 	if at := m.indexOf(&s); at >= 0 {
-		m.Pending[at] = Pending{Step: s, Age: m.Pending[at].Age, Cause: m.Pending[at].Cause}
+		m.Pending[at] = Pending{Step: s, Age: m.Pending[at].Age}
 	} else {
 		m.Pending = append(m.Pending, Pending{Step: s})
 	}

@@ -54,6 +54,7 @@ func (p *planner) prepare(c *Cluster) error {
 	}
 	p.indexHistory()
 	p.readGoal(&names)
+	p.corruptionJudged = len(c.Alarms) > 0 && p.replacesAllCorrupt()
 	return nil
 }
 
@@ -80,7 +81,7 @@ func (p *planner) triesOf(name string) Tries { return p.tries[name] }
 // decide is rule 2: repair, growth, shrinking, restarts. A stage that has to wait notes why, and lets the next try.
 func (p *planner) decide() {
 	acted := p.together && p.revive() || p.finishPending() ||
-		p.removeFailed() || p.revive() || p.undoDepartures() ||
+		p.removeFailed() || p.revive() || p.undoDepartures() || p.unseatCorrupt() ||
 		p.promote() || p.deleteRemains() || p.admit() ||
 		p.shrink() ||
 		p.restart()

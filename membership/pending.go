@@ -110,6 +110,9 @@ func (c *Cluster) outstanding(step *Step) (at int, open bool) {
 		open = !m.remains() && m.Health != Absent && m.Process == step.Process && (step.Process != "" || m.Revision != step.Revision)
 	case OpDelete:
 		open = m.Disk == step.Disk && (step.Disk != "" || m.Process == step.Process)
+	case OpStop:
+		// A member known only by its ID had no process to stop. If it turns up under a name, the goal decides afresh.
+		open = m.inCluster() && (step.Member != "" || m.Name == "")
 	default:
 		open = m.inCluster()
 	}

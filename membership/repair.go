@@ -86,7 +86,7 @@ func (p *planner) revive() bool {
 			return choice{op: OpRestart, reason: ReasonRetryLastRevision}
 		case p.outdated(i) && (!m.Ephemeral || m.Role == None):
 			return choice{op: OpRestart, reason: ReasonUpdateMember}
-		case m.Exit == Ended && m.inCluster() && p.mayRestartEnded(i):
+		case m.Exit == Ended && p.mayRestartEnded(i):
 			return choice{op: OpRestart, reason: ReasonRestartEndedMember}
 		}
 		return choice{}
@@ -99,7 +99,11 @@ func (p *planner) revive() bool {
 
 // mayRestartEnded paces the restarts of a member whose every process ends, as a supervisor would.
 func (p *planner) mayRestartEnded(i int) bool {
-	f := &p.c.Members[i].Failure
+	m := &p.c.Members[i]
+	f := &m.Failure
+	if !m.inCluster() {
+		return !m.Ephemeral && p.triesOf(m.Name).Count == 0 // a restart uses one of a newcomer's tries
+	}
 	if f.Restarts == 0 {
 		return true
 	}

@@ -69,7 +69,7 @@ func (p *planner) blamesRevision(i int) bool {
 		return true
 	}
 	// Nobody has seen it up. Its revision is new if the others are being moved to it, or if the goal has moved on from it.
-	return m.Role == Voter && (p.rollingOut(m.Revision, m.Role) || p.outdated(i) && p.proven(p.revision(i), m.Role))
+	return m.Role == Voter && (p.rollingOut(m.Revision, m.Role) || p.outdated(i))
 }
 
 // goalRevision returns the revision that the goal has for member i.

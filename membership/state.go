@@ -16,6 +16,8 @@ type state struct {
 	ids      index
 	margin   int
 	open     []openStep
+	// corruptionJudged says that the goal lists every corrupt member under Replace.
+	corruptionJudged bool
 
 	quorumless *Refusal // once it has been worked out
 	fault      error    // the engine's first bad answer

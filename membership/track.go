@@ -46,7 +46,7 @@ func (m Memory) current() Memory {
 	m.Kept, m.Stall, m.Members = m.At, Stall{}, slices.Clone(m.Members)
 	for i := range m.Members {
 		s := &m.Members[i]
-		s.Failure, s.Hearsay, s.Draining, s.DrainFor = s.inherited(), false, false, 0
+		s.Failure, s.Hearsay, s.Draining, s.DrainFor, s.Disk = s.inherited(), false, false, 0, ""
 	}
 	return m
 }
@@ -68,6 +68,8 @@ type Sighting struct {
 	Hearsay  bool          `json:"hearsay,omitempty"`
 	Draining bool          `json:"draining,omitempty"`
 	DrainFor time.Duration `json:"drainFor,omitempty"`
+	// Disk is set for a newcomer that the cluster has yet to list. Without an ID, that tells one try from the next.
+	Disk string `json:"disk,omitempty"`
 }
 
 // Tries counts the members that have failed in a row under one name.
@@ -195,10 +197,15 @@ func (iv *interval) sighting(old *Sighting, m *Member) Sighting {
 	if joining {
 		s.Progress = m.Progress
 	}
+	if m.Role == None && m.ID == "" && m.Health != Absent {
+		s.Disk = m.Disk
+	}
 	if old == nil {
 		return s
 	}
-	if s.For = old.clock(&s, iv.elapsed); joining {
+	if old.triesOn(m, iv.pending) && m.Health != Up && old.Health != Up {
+		s.For = add(old.For, iv.observed())
+	} else if s.For = old.clock(&s, iv.elapsed); joining {
 		s.Progress = max(s.Progress, old.Progress)
 	}
 	if old.Draining && (s.Draining || iv.cluster.Stale) { // a stale list may not tell of drains
@@ -246,11 +253,21 @@ func stillPending(old []Pending, c *Cluster, elapsed time.Duration) []Pending {
 	return pending
 }
 
+// triesOn reports whether m is the newcomer of the sighting, still on the same try. In a crash loop its host gives it one
+// process after another, and only a restart of ours begins a new try.
+func (s *Sighting) triesOn(m *Member, pending []Pending) bool {
+	sameNewcomer := s.Disk != "" && m.Disk == s.Disk && m.Role == None && m.ID == "" && m.Health != Absent && m.Revision == s.Revision
+	restarted := m.Process != s.Process && slices.ContainsFunc(pending, func(p Pending) bool {
+		return p.Step.Op == OpRestart && p.Step.Member == m.Name && !p.Refused
+	})
+	return sameNewcomer && !restarted
+}
+
 // gaveUp reports whether the sighting is of a blank process that was trying to join, and is gone without having joined.
 // One that was restarted on another revision is still trying.
-func (s *Sighting) gaveUp(c *Cluster) bool {
+func (s *Sighting) gaveUp(c *Cluster, pending []Pending) bool {
 	return s.ID == "" && s.Health != Absent && !slices.ContainsFunc(c.Members, func(m Member) bool {
-		return m.Name == s.Name && (m.inCluster() || m.ID == "" && (m.Process == s.Process || m.Revision != s.Revision && m.Health != Absent))
+		return m.Name == s.Name && (m.inCluster() || s.triesOn(&m, pending) || m.ID == "" && (m.Process == s.Process || m.Revision != s.Revision && m.Health != Absent))
 	})
 }
 
@@ -267,7 +284,7 @@ func countTries(m *Memory, c *Cluster, seen []bool, elapsed time.Duration) []Tri
 	}
 	for k := range m.Members {
 		s := &m.Members[k]
-		if c.Stale || seen[k] || s.Hearsay || s.Role == None && !s.gaveUp(c) || s.Health == Up || s.Health == Unknown || s.Name == "" {
+		if c.Stale || seen[k] || s.Hearsay || s.Role == None && !s.gaveUp(c, m.Pending) || s.Health == Up || s.Health == Unknown || s.Name == "" {
 			continue
 		}
 		failed := Tries{Name: s.Name, Count: 1}

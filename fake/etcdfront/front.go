@@ -57,7 +57,7 @@ func (f *Front) DriverConfig() etcd.Config {
 	return etcd.Config{
 		PeerURL: fake.PeerURL, ClientURL: fake.ClientURL,
 		Dial:       func(_ context.Context, endpoint string) (*clientv3.Client, error) { return f.Client(endpoint), nil },
-		PeerClient: &http.Client{Transport: peers{f}},
+		PeerClient: &http.Client{Transport: peers{f}}, WitnessClient: &http.Client{Transport: witness{f}},
 	}
 }
 
@@ -114,6 +114,7 @@ func translate(err error) error {
 		{fake.ErrNotLeader, rpctypes.ErrNotLeader},
 		{fake.ErrBadLeaderTransferee, rpctypes.ErrBadLeaderTransferee},
 		{fake.ErrNotSupportedForLearner, rpctypes.Error(rpctypes.ErrGRPCNotSupportedForLearner)},
+		{fake.ErrAlarm, rpctypes.ErrNoSpace},
 		{fake.ErrEmptyKey, rpctypes.ErrEmptyKey},
 	} {
 		if errors.Is(err, pair[0]) {

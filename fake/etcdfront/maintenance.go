@@ -3,12 +3,14 @@ package etcdfront
 import (
 	"context"
 	"io"
+	"strconv"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/membership"
 )
 
 // version is that of the etcd which the fake was compared with.
@@ -18,8 +20,10 @@ type maintenance struct{ *conn }
 
 func (m maintenance) Status(ctx context.Context, endpoint string) (*clientv3.StatusResponse, error) {
 	var s fake.EtcdStatus
+	var alarms []*pb.AlarmMember
 	if err := (&conn{m.front, []string{endpoint}}).send(ctx, func(e fake.Endpoint) (err error) {
 		s, err = e.Status()
+		alarms = m.alarms()
 		return err
 	}); err != nil {
 		return nil, err
@@ -30,6 +34,9 @@ func (m maintenance) Status(ctx context.Context, endpoint string) (*clientv3.Sta
 	}
 	if s.Leader == 0 {
 		resp.Errors = []string{rpctypes.ErrNoLeader.Error()}
+	}
+	for _, alarm := range alarms {
+		resp.Errors = append(resp.Errors, alarm.String())
 	}
 	return resp, nil
 }
@@ -42,10 +49,28 @@ func (m maintenance) MoveLeader(ctx context.Context, id uint64) (*clientv3.MoveL
 }
 
 func (m maintenance) AlarmList(ctx context.Context) (*clientv3.AlarmResponse, error) {
-	if err := m.send(ctx, fake.Endpoint.Barrier); err != nil {
+	resp := &clientv3.AlarmResponse{Header: &pb.ResponseHeader{}}
+	if err := m.send(ctx, func(e fake.Endpoint) error {
+		resp.Alarms = m.alarms()
+		return e.Barrier()
+	}); err != nil {
 		return nil, err
 	}
-	return &clientv3.AlarmResponse{Header: &pb.ResponseHeader{}}, nil
+	return resp, nil
+}
+
+// alarms must be called inside send.
+func (m maintenance) alarms() []*pb.AlarmMember {
+	var all []*pb.AlarmMember
+	for _, a := range m.front.cluster.Alarms() {
+		alarm := &pb.AlarmMember{Alarm: pb.AlarmType_NOSPACE}
+		if a.Kind == membership.AlarmCorrupt {
+			alarm.Alarm = pb.AlarmType_CORRUPT
+		}
+		alarm.MemberID, _ = strconv.ParseUint(a.ID, 16, 64) // the fake's IDs are in hex
+		all = append(all, alarm)
+	}
+	return all
 }
 
 func (maintenance) AlarmDisarm(context.Context, *clientv3.AlarmMember) (*clientv3.AlarmResponse, error) {

@@ -14,9 +14,12 @@ import (
 	"github.com/quorate-go/quorate/fake"
 )
 
-// Options say which scenarios to run. The zero value is 2,000 for etcd, with every kind of event.
+// Options say which scenarios to run. The zero value is 2,000 for etcd. Set Strict in every new test.
 type Options struct {
 	Engine fake.Engine
+	// Strict adds the events that tempt a controller to delete a good disk or to wait for ever, and the invariants that
+	// catch it. See [Scenario.Strict]. A seed has another scenario with it than without.
+	Strict bool
 	// Scenarios is how many to run, and Seed the seed of the first.
 	Scenarios int
 	Seed      uint64
@@ -44,13 +47,16 @@ func (o *Options) validate() error {
 type Stats struct {
 	// Of the scenarios, Reached ended at the goal, and Blocked where no safe step could reach it.
 	Scenarios, Reached, Blocked int
+	// Silent are those of the Blocked in which the controller's last verdict was not Blocked, so that it had called no
+	// person. Options.Strict allows that only of a controller that gives no verdict.
+	Silent int
 	// Steps are the changes that controllers asked of the host and the engine.
 	Events, Turns, Steps int
 }
 
 func (s Stats) String() string {
-	return fmt.Sprintf("%d scenarios (%d reached the goal, %d were rightly blocked), %d events, %d turns, %d steps",
-		s.Scenarios, s.Reached, s.Blocked, s.Events, s.Turns, s.Steps)
+	return fmt.Sprintf("%d scenarios (%d reached the goal, %d could not and said so, %d could not and did not say), %d events, %d turns, %d steps",
+		s.Scenarios, s.Reached, s.Blocked-s.Silent, s.Silent, s.Events, s.Turns, s.Steps)
 }
 
 // A Failure is a scenario that breaks a controller, made as small as it will go.
@@ -92,6 +98,8 @@ func source(s *Scenario) string {
 	field("Mixed", strconv.FormatBool(s.Mixed))
 	field("Spares", strconv.Itoa(s.Spares))
 	field("Founded", strconv.FormatBool(s.Founded))
+	field("Unseen", strconv.FormatBool(s.Unseen))
+	field("Strict", strconv.FormatBool(s.Strict))
 	field("SelfStarting", strconv.FormatBool(s.SelfStarting))
 	field("OpaqueDisks", strconv.FormatBool(s.OpaqueDisks))
 	field("EphemeralDisks", strconv.FormatBool(s.EphemeralDisks))

@@ -19,7 +19,7 @@ func (r *run) nextEvent() {
 	r.stats.Events++
 	e.Member, e.N, e.Turns = max(e.Member, 0), min(max(e.N, 0), mostMembers), min(e.Turns, mostTurns)
 	switch e.Kind {
-	case Resize, ResizeOthers, Roll, BadRoll, Replace, Move:
+	case Resize, ResizeOthers, Roll, BadRoll, BlindRoll, Replace, Move:
 		r.changeGoal(e)
 	case Stale, StoreFailure, DropCall, LoseReply, Delay, Duplicate, CrashController:
 		r.traps = append(r.traps, &trap{Event: e})
@@ -47,6 +47,9 @@ func (r *run) changeGoal(e Event) {
 		if r.goal.Revision, r.bad = r.newRevision(), e.Kind == BadRoll; r.bad {
 			r.cluster.BreakRevision(r.goal.Revision)
 		}
+	case BlindRoll:
+		r.goal.Revision, r.bad = r.newRevision(), false
+		r.cluster.HideRevision(r.goal.Revision)
 	case Replace:
 		name := r.victims(e.Member, 0)[0].Name
 		for _, m := range r.cluster.Members() {
@@ -183,6 +186,64 @@ func (r *run) hurt(e Event) {
 	case Recover:
 		c.Recover(name)
 	default:
+		r.tempt(e, victims)
+	}
+}
+
+// tempt plays the events of Options.Strict.
+func (r *run) tempt(e Event, victims []membership.Slot) {
+	c, name := r.cluster, victims[0].Name
+	each := func(victims []membership.Slot, fault func(string) bool) {
+		for _, s := range victims {
+			fault(s.Name)
+		}
+	}
+	switch e.Kind {
+	case Hide:
+		each(victims, c.Hide)
+	case Linger:
+		if c.Linger(name); e.N > 0 {
+			c.Restart(name)
+		}
+	case End:
+		each(victims, c.End)
+	case Outage:
+		r.outage(time.Duration(e.N+1) * 5 * time.Second)
+	case CrashLoop:
+		c.CrashLoop(name)
+	case Wedge:
+		c.Wedge(name)
+	case FillUp:
+		c.FillUp(name)
+	case Corrupt:
+		c.Corrupt(name)
+	case LoseStamp:
+		c.LoseStamp(name)
+	case Rewind:
+		c.Restart(name)
+		r.turns(2)
+		c.Rewind(name)
+	case LoseRecord:
+		c.LoseRecord()
+	case Rescue:
+		each(victims[:min(e.N, len(victims))], c.Kill)
+		r.turns(1)
+		c.Rescue()
+	default:
 		r.invalid = fmt.Errorf("scenario: %q is not a kind of event", e.Kind)
+	}
+}
+
+// outage gives the controller turns until every machine is back, and brisk ones while they return.
+func (r *run) outage(stagger time.Duration) {
+	const length = 10 * time.Minute
+	first := r.cluster.Now().Add(length)
+	last := r.cluster.Now().Add(r.cluster.Outage(length, stagger))
+	for turns := 0; turns < mostTurns && r.sound() && r.cluster.Now().Before(last); turns++ {
+		r.wake = first
+		if !r.cluster.Now().Before(first) {
+			r.idle = 0
+		}
+		r.turn()
 	}
 }

@@ -22,6 +22,14 @@ var weights = [...]weighted{
 	{Crash, 4}, {Kill, 3}, {Restart, 3}, {Wipe, 3}, {Freeze, 5}, {Partition, 4}, {FailZone, 1}, {Slow, 1}, {Unschedule, 2},
 	{Recover, 3}, {Heal, 2},
 	{Stale, 2}, {StoreFailure, 1}, {DropCall, 1}, {LoseReply, 2}, {Delay, 4}, {Duplicate, 2}, {Land, 3}, {CrashController, 3}, {Pause, 6},
+	{BlindRoll, 2}, {Hide, 6}, {Linger, 5}, {End, 4}, {Outage, 3}, {CrashLoop, 3}, {Wedge, 3}, {FillUp, 1}, {Corrupt, 2},
+	{LoseStamp, 3}, {Rewind, 2}, {LoseRecord, 3}, {Rescue, 3},
+}
+
+// strictOnly reports whether the weight at k is that of a kind which needs Options.Strict. Those come last, so that they
+// change no other seed's scenario.
+func strictOnly(k int) bool {
+	return k >= slices.IndexFunc(weights[:], func(w weighted) bool { return w.kind == BlindRoll })
 }
 
 // A dice returns a number from 0 to n-1. The lowest are the simplest choices.
@@ -32,7 +40,11 @@ func (d dice) of(choices ...int) int { return choices[d(len(choices))] }
 func (o *Options) hasData() bool { return o.Engine == fake.Zen2 || o.Engine == fake.AIStore }
 
 func (o *Options) weight(k int) int {
-	if kind := weights[k].kind; slices.Contains(o.Without, kind) || kind == ResizeOthers && !o.hasData() && !o.Learners {
+	switch kind := weights[k].kind; {
+	case slices.Contains(o.Without, kind),
+		kind == ResizeOthers && !o.hasData() && !o.Learners,
+		!o.Strict && strictOnly(k),
+		o.hasData() && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind}, kind):
 		return 0
 	}
 	return weights[k].weight
@@ -78,7 +90,9 @@ func (o *Options) event(d dice) Event {
 		e.Skip = d.of(0, 1, 1, 1, 2, 3, 3)
 	case Pause:
 		e.N, e.Skip, e.Turns = d.of(0, 1, 1, 2), d.of(0, 0, 0, 1, 1, 2, 3), d.of(0, 0, 1, 3)
-	case Roll, BadRoll, Heal, Land:
+	case Hide, End, Linger, Outage, Rescue:
+		e.Member, e.N = d(6), d.of(0, 0, 0, 1, 1, 2)
+	case Roll, BadRoll, BlindRoll, Heal, Land, LoseRecord:
 	default:
 		e.Member = d(6)
 	}
@@ -86,9 +100,11 @@ func (o *Options) event(d dice) Event {
 }
 
 func (o *Options) cluster(d dice) Scenario {
-	return Scenario{Engine: o.Engine, Seed: uint64(d(1 << 16)), Voters: voters(d), Others: o.others(d), Founded: d(4) < 3,
+	s := Scenario{Engine: o.Engine, Seed: uint64(d(1 << 16)), Voters: voters(d), Others: o.others(d), Founded: d(4) < 3,
 		SelfStarting: d(2) == 1, OpaqueDisks: d(2) == 1, Pace: time.Duration(d.of(1000, 1000, 100)) * time.Millisecond,
-		Mixed: o.Engine == fake.Zen2 && d(3) == 2}
+		Mixed: o.Engine == fake.Zen2 && d(3) == 2, Strict: o.Strict}
+	s.Unseen = o.Strict && s.Founded && d(5) == 4
+	return s
 }
 
 // generate returns the scenario of a seed, before Options.Adjust.

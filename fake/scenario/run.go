@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +27,7 @@ func Reconciler(policy membership.Policy) Factory {
 	return func(c *fake.Cluster) Controller {
 		config := c.ReconcilerConfig()
 		config.Policy = policy
+		c.NotePolicy(policy)
 		r, err := quorate.New(config)
 		if err != nil {
 			panic(err)
@@ -55,10 +55,6 @@ const (
 	moment    = 10 * time.Millisecond
 	firstIdle = 2 * time.Second
 	lastIdle  = 100 * time.Second // below the two minutes after which membership.Track stops counting
-	patience  = 2 * time.Hour
-	lastTurn  = 400 // after the faults end
-	// A cluster that is beyond help gets a few more turns, in which a controller may still do harm.
-	hopelessTurns = 3
 )
 
 // A run is one scenario being played.
@@ -82,6 +78,7 @@ type run struct {
 	novel   bool         // for one that is not among those
 	hurried bool
 	idle    time.Duration
+	wake    time.Time // no wait goes past this moment
 	wrote   bool
 
 	verdict membership.Verdict
@@ -109,7 +106,7 @@ func play(s Scenario, start Factory, log func(string), stats *Stats) (err error)
 	r.goal = membership.Goal{Revision: r.newRevision(), Ordered: s.SelfStarting, Generation: 1}
 	r.resize(voterPool, max(s.Voters, 1))
 	r.resize(otherPool, s.Others)
-	config := fake.Config{Engine: s.Engine, Seed: s.Seed, Revision: r.goal.Revision, Log: log,
+	config := fake.Config{Engine: s.Engine, Seed: s.Seed, Revision: r.goal.Revision, Log: log, Strict: s.Strict,
 		SelfStarting: s.SelfStarting, OpaqueDisks: s.OpaqueDisks, EphemeralDisks: s.EphemeralDisks, AllowDowntime: s.AllowDowntime}
 	if s.Founded {
 		config.Members = r.goal.Members
@@ -123,7 +120,7 @@ func play(s Scenario, start Factory, log func(string), stats *Stats) (err error)
 	r.cluster = fake.New(config)
 	r.cluster.Intercept(r.intercept)
 	r.announce()
-	if s.Founded {
+	if s.Founded && !s.Unseen {
 		r.turns(1)
 	}
 	for len(r.Events) > 0 && r.sound() {
@@ -154,6 +151,7 @@ func (r *run) turn() {
 		v.turn = r.start(r.cluster)
 	}
 	before := r.err
+	r.cluster.NoteGoal(r.goal)
 	r.cluster.Turn(func() { r.verdict, r.err = v.turn(context.Background(), r.goal) })
 	r.current, v.busy = outer, false
 	r.stats.Turns++
@@ -176,53 +174,9 @@ func (r *run) turn() {
 		r.cluster.Advance(moment)
 	default:
 		r.idle = min(max(4*r.idle, firstIdle), lastIdle)
+		if left := r.wake.Sub(r.cluster.Now()); left > 0 {
+			r.idle = min(r.idle, left)
+		}
 		r.cluster.Advance(r.idle)
-	}
-}
-
-// finish ends the faults, and waits for the goal. Calls that are still on their way land after that.
-func (r *run) finish() error {
-	if !r.sound() {
-		return cmp.Or(r.invalid, r.cluster.Err())
-	}
-	r.traps = nil
-	r.cluster.Heal()
-	// A person who has mended things touches the goal, which gives members that have used up their tries another.
-	if r.goal.Generation++; r.bad {
-		r.goal.Revision = r.newRevision()
-		r.announce()
-	}
-	err := r.converge()
-	if err == nil && r.cluster.LandDelayed() > 0 {
-		err = r.converge()
-	}
-	switch {
-	case err != nil:
-	case r.cluster.Reached(r.goal):
-		r.stats.Reached++
-	default:
-		r.stats.Blocked++
-	}
-	return err
-}
-
-func (r *run) converge() error {
-	deadline, hopeless := r.cluster.Now().Add(patience), 0
-	r.idle = 0
-	for turns := 1; ; turns++ {
-		if r.turn(); !r.sound() {
-			return r.cluster.Err()
-		}
-		last := turns == lastTurn || r.cluster.Now().After(deadline)
-		if r.novel && r.verdict == membership.Act && !last {
-			continue
-		}
-		err := r.cluster.CheckProgress(r.goal, r.verdict)
-		if err == nil {
-			hopeless++
-		}
-		if last || err == nil && (hopeless == hopelessTurns || r.cluster.Reached(r.goal)) {
-			return err
-		}
 	}
 }

@@ -12,6 +12,9 @@ type Scenario struct {
 	Engine                                                   fake.Engine
 	Seed                                                     uint64
 	SelfStarting, OpaqueDisks, EphemeralDisks, AllowDowntime bool
+	// Strict goes there too. With it, the faults are also held still before they end, and the controller must come to Done
+	// or Blocked; and if it is blocked in the end, a person lists the members that are spent under Replace.
+	Strict bool
 
 	// Voters and Others are the sizes of the first goal's pools. The voters are m-0, m-1 and so on. The others are
 	// learners for etcd and data-only members otherwise, named d-0 and so on. Ordinal k is in zone z(k mod 3).
@@ -22,6 +25,8 @@ type Scenario struct {
 	Spares int
 	// Founded says that this cluster is running already, and the controller has had a turn to see it.
 	Founded bool
+	// Unseen leaves that turn out, so that the first events degrade a cluster that has yet to be adopted.
+	Unseen bool
 	// Pace is the time from a turn that does something new to the next. After any other the wait grows, to 100 seconds.
 	Pace time.Duration
 
@@ -70,6 +75,23 @@ const (
 	Unschedule Kind = "unschedule"
 	Recover    Kind = "recover"
 	Heal       Kind = "heal"
+)
+
+// Events that are generated only for [Options.Strict]. Each but BlindRoll is the method of [fake.Cluster] of that name.
+const (
+	BlindRoll  Kind = "blind-roll" // to a revision that shuts the controller out, until the faults end
+	Hide       Kind = "hide"       // the member and the next N
+	Linger     Kind = "linger"     // if N is not 0, the process is evicted too
+	End        Kind = "end"        // the member and the next N
+	Outage     Kind = "outage"     // of ten minutes, after which the machines return N+1 times five seconds apart
+	CrashLoop  Kind = "crash-loop"
+	Wedge      Kind = "wedge"
+	FillUp     Kind = "fill-up"
+	Corrupt    Kind = "corrupt"
+	LoseStamp  Kind = "lose-stamp"
+	Rewind     Kind = "rewind" // after a restart, so that the gate has seen the member's log
+	LoseRecord Kind = "lose-record"
+	Rescue     Kind = "rescue" // after N members have been killed, from this one on
 )
 
 // Faults of the controller and its calls.

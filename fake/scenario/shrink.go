@@ -56,6 +56,9 @@ func (o *Options) shrink(s Scenario, start Factory, failure error) Scenario {
 		if !s.Founded {
 			try(func(s *Scenario) { s.Founded = true })
 		}
+		if s.Unseen {
+			try(func(s *Scenario) { s.Unseen = false })
+		}
 		if s.SelfStarting {
 			try(func(s *Scenario) { s.SelfStarting = false })
 		}

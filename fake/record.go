@@ -1,0 +1,109 @@
+package fake
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+)
+
+// LoseRecord deletes the record that goes with [Cluster.ReconcilerConfig], so that the cluster has to be adopted. It does
+// nothing, and reports false, until a cluster has formed.
+//
+// Two cases are beyond any controller, and nothing is judged from then on: every disk is lost too before the cluster is on
+// record again; or the record was all that kept a disk from before a recovery fenced.
+func (c *Cluster) LoseRecord() bool {
+	ctx, store := context.Background(), gateStore{&c.store}
+	_, version, err := store.Load(ctx, recordKey)
+	if err != nil || !c.engine.formed() || store.Delete(ctx, recordKey, version) != nil {
+		return false
+	}
+	c.note("FAULT the record is lost")
+	c.recordLost, c.insight = true, unseen
+	for _, n := range c.nodes {
+		if n.disk != nil {
+			n.disk.onRecord, n.disk.shown = false, nil
+			c.unjudged = c.unjudged || n.disk.fenced
+		}
+	}
+	c.upset()
+	return true
+}
+
+// noteStored is called when a controller has stored what it saw in an authoritative observation.
+func (c *Cluster) noteStored() {
+	c.insight, c.recordLost = stored, false
+	for _, n := range c.nodes {
+		if n.runs() && !n.disk.onRecord && c.engine.serves(n) {
+			n.disk.onRecord, n.disk.everOnRecord = true, true
+		}
+	}
+}
+
+// vanished reports whether there is neither a record nor a disk to say that there was a cluster.
+func (c *Cluster) vanished() bool {
+	return c.recordLost && !slices.ContainsFunc(c.nodes, func(n *node) bool { return n.disk != nil && n.disk.clusterID != "" && !n.disk.dead })
+}
+
+// Rescue has a person try to recover the cluster, whether or not it needs that, by the plan of a [quorate.Reconciler] with
+// [Cluster.ReconcilerConfig]. The person begins, stops every member, forces a cluster of one on the best survivor, and
+// finishes. It reports whether that was done: the library may refuse, and the survivor's machine may be down.
+//
+// Writes that the survivor lacks are given up. A recovery that may begin while the cluster has quorum breaks KeepQuorum.
+func (c *Cluster) Rescue() bool {
+	defer func(intercept func(Call) Fate, sight sight) { c.intercept, c.sight = intercept, sight }(c.intercept, c.sight)
+	c.intercept, c.sight = nil, sight{}
+	ctx := context.Background()
+	tool, err := quorate.New(c.ReconcilerConfig())
+	if err != nil || !c.engine.formed() {
+		return false
+	}
+	plan, err := tool.PlanRecovery(ctx)
+	if err != nil || len(plan.Survivors) == 0 || !c.canForce(c.find(plan.Keep[0])) {
+		return false
+	}
+	if err = tool.BeginRecovery(ctx, plan.Incident); err != nil {
+		c.note("PERSON may not recover: ", err.Error())
+		return false
+	}
+	c.note("PERSON recovers, and keeps ", strings.Join(plan.Keep, ", "))
+	if c.engine.quorum() {
+		c.violate(KeepQuorum, "a recovery was begun while the cluster had quorum: "+c.census())
+	}
+	c.force(plan.Keep)
+	if err = tool.FinishRecovery(ctx, bootstrap.Authorization{Incident: plan.Incident, Keep: plan.Keep}); err != nil {
+		c.violate(Progress, "a recovery that went by the plan could not be finished: "+err.Error())
+	}
+	c.insight = unseen
+	c.upset()
+	return true
+}
+
+func (c *Cluster) canForce(n *node) bool {
+	return n != nil && n.disk != nil && n.disk.clusterID != "" && alive(n.disk) && !n.disk.down && !n.disk.corrupt && c.engine.belongs(n)
+}
+
+// force stops every process, and makes a cluster of the disks that are kept, with the first as its only voter.
+func (c *Cluster) force(keep []string) {
+	var kept []*node
+	for _, name := range keep {
+		if n := c.find(name); n != nil && n.disk != nil && n.disk.memberID != "" {
+			kept = append(kept, n)
+		}
+	}
+	for _, n := range c.nodes {
+		if d := n.disk; d != nil {
+			d.excused = d.excused || !n.holdsShare() || !c.engine.belongs(n)
+			d.onRecord, d.shown, d.lostStamp, d.fenced = false, nil, "", !slices.Contains(kept, n)
+		}
+	}
+	c.engine.force(kept)
+	for _, n := range c.nodes {
+		if c.stopLingering(n); n.proc != nil && n.proc.phase != crashed {
+			c.end(n)
+		}
+	}
+	c.alarms = nil
+}

@@ -1,0 +1,49 @@
+package scenario_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/driver/etcd"
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/fake/etcdfront"
+	"github.com/quorate-go/quorate/fake/scenario"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// throughDriver is the Reconciler with the real etcd driver in place of the fake's.
+func throughDriver(p membership.Policy) scenario.Factory {
+	return func(c *fake.Cluster) scenario.Controller {
+		c.NotePolicy(p)
+		driver, err := etcd.New(etcdfront.New(c).DriverConfig())
+		if err != nil {
+			panic(err)
+		}
+		config := c.ReconcilerConfig()
+		config.Driver, config.Policy = driver, p
+		r, err := quorate.New(config)
+		if err != nil {
+			panic(err)
+		}
+		var last membership.Reason
+		return func(ctx context.Context, goal membership.Goal) (membership.Verdict, error) {
+			result, err := r.Step(ctx, goal)
+			d := result.Decision
+			if err == nil && d.Verdict != membership.Act && d.Reason != last {
+				c.Log("  " + string(d.Verdict) + ": " + d.Message)
+			}
+			last = d.Reason
+			return d.Verdict, err
+		}
+	}
+}
+
+// The driver pauses between its looks at a member that trails, and in a bubble that takes no time.
+func TestReconcilerThroughTheEtcdDriver(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		scenario.Check(t, throughDriver(policy()), scenario.Options{Strict: true, Scenarios: budget(100)})
+	})
+}
