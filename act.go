@@ -25,7 +25,7 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 		*result = observeAgain(result, snap, "a process changed during the observation.")
 		return nil
 	}
-	first, inVain := !rd.next.Memory.MayLand(step), sentInVain(&rd.next.Memory, &step)
+	first := !rd.next.Memory.MayLand(step)
 	rd.next.Memory = rd.next.Memory.Begin(step)
 	rd.openSeat(&step)
 	rd.markLeaving()
@@ -35,10 +35,7 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 	}
 	result.Outcome = OutcomeApplied
 	cause := r.apply(limited, rd, step)
-	if (cause != nil || inVain) && rd.next.Memory.Stalled(r.config.Policy) {
-		result.Decision = stalledStep(result.Decision, cause)
-	}
-	if cause == nil {
+	if result.Decision = r.afterSending(rd, result.Decision, cause); cause == nil {
 		return nil
 	}
 	var refused *RefusedError
@@ -60,28 +57,6 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 		result.Cause = errors.Join(cause, err, result.Cause)
 	}
 	return nil
-}
-
-// sentInVain reports whether the step has been accepted before, and has had no effect.
-func sentInVain(m *membership.Memory, step *membership.Step) bool {
-	return slices.ContainsFunc(m.Pending, func(p membership.Pending) bool {
-		return p.Cause == "" && p.Step.Op == step.Op && p.Step.Member == step.Member && p.Step.ID == step.ID
-	})
-}
-
-// stalledStep is the verdict on yet another try at a step that gets nowhere. Were it Act, a caller that comes back only
-// when the next try is due would never see Blocked.
-func stalledStep(d membership.Decision, cause error) membership.Decision {
-	d.Verdict, d.Reason, d.RetryAfter = membership.Blocked, membership.ReasonStepPending, longestNap
-	d.Message = "the step " + d.Step.String() + " gets nowhere"
-	if cause != nil {
-		d.Message += " (" + cause.Error() + ")"
-	}
-	if errors.As(cause, new(*RefusedError)) {
-		d.Reason = membership.ReasonStepRefused
-	}
-	d.Message += ". It will be sent again; find out what keeps it from being carried out."
-	return d
 }
 
 func (r *Reconciler) apply(ctx context.Context, rd *round, step membership.Step) error {

@@ -71,20 +71,32 @@ func (r *Reconciler) survey(ctx context.Context, snap *snapshot) (*observation, 
 
 // recoveryEvidence adds what only a recovery needs: who may be running out of sight, and how far the running ones are.
 func (r *Reconciler) recoveryEvidence(o *observation, snap *snapshot) []bootstrap.Evidence {
-	all, ended, mayReturn := o.evidence(nil), r.config.Ended, r.quorumMayReturn(o, snap)
+	all, running := o.evidence(nil), 0
+	for i := range all {
+		if all[i].Running = r.mayRun(o.instances[all[i].Name]); all[i].Running {
+			running++
+		}
+	}
+	inTheDark := o.engineErr != nil || r.quorumMayReturn(o, snap)
 	for i := range all {
 		e := &all[i]
-		if inst := o.instances[e.Name]; inst != nil {
-			e.Running = e.Running && !slices.Contains(ended, inst.Process)
-			e.Unobserved = e.Running && (inst.State == Stopping || o.engineErr != nil || mayReturn)
+		var node Node
+		if at := slices.IndexFunc(o.view.Nodes, func(n Node) bool { return n.Member.Name == e.Name }); at >= 0 {
+			node = o.view.Nodes[at]
 		}
-		at := slices.IndexFunc(o.view.Nodes, func(n Node) bool { return n.Member.Name == e.Name })
-		if at >= 0 && e.Disk.Index == 0 {
-			node := &o.view.Nodes[at]
+		// The record may lack the last change, so one that does not answer may have a quorum with any of the others.
+		silent := e.ClusterID == "" && node.Member.Health != membership.Lagging && running > 1
+		e.Unobserved = e.Running && (inTheDark || silent || o.instances[e.Name].State == Stopping)
+		if e.Disk.Index == 0 {
 			e.Disk.Term, e.Disk.Index = node.Term, cmp.Or(node.Index, node.Member.Progress)
 		}
 	}
 	return all
+}
+
+// mayRun reports whether the engine may be running in the instance, which may be nil, going by the host and by a person.
+func (r *Reconciler) mayRun(inst *Instance) bool {
+	return inst != nil && inst.mayRun() && !slices.Contains(r.config.Ended, inst.Process)
 }
 
 // quorumMayReturn reports whether the members that may be running make a quorum by the engine's own rule, which need not be
@@ -95,11 +107,14 @@ func (r *Reconciler) quorumMayReturn(o *observation, snap *snapshot) bool {
 	rd := round{observation: o, next: snap.record, earlier: snap.Bootstrap.Seats}
 	c := rd.members()
 	for i := range c.Members {
-		m, inst := &c.Members[i], o.instances[c.Members[i].Name]
-		if inst != nil && inst.mayRun() && !m.Wiped && !slices.Contains(r.config.Ended, inst.Process) {
+		if m := &c.Members[i]; r.mayRun(o.instances[m.Name]) && !m.Wiped {
 			m.Health = membership.Up
 		}
 	}
-	margin, err := membership.Margin(c, membership.Policy{Engine: engine})
-	return err == nil && margin >= 0
+	if rd.accountsForQuorum(c) {
+		return true
+	}
+	// A newcomer that no list has had may never have joined.
+	c.Members = slices.DeleteFunc(c.Members, func(m membership.Member) bool { return m.ID == unknownID(m.Name) && m.Health != membership.Up })
+	return len(o.view.Nodes) > 0 && rd.accountsForQuorum(c)
 }

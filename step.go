@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +22,8 @@ type round struct {
 	cluster membership.Cluster
 	earlier []bootstrap.Seat // as they were before the observation
 	landed  bool             // a pending step was seen done
+	// behind is what the verdict would be, but for a step that is being sent yet again.
+	behind membership.Decision
 }
 
 func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snapshot) (Result, error) {
@@ -47,7 +48,7 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 		return Result{}, errors.Join(fmt.Errorf("the observation or the rule set is malformed: %w", err), rd.engineErr)
 	}
 	b := &rd.next.Bootstrap
-	result := Result{Decision: r.verdict(&rd, decision), Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID,
+	result := Result{Decision: r.countTime(&rd, decision), Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID,
 		Ready: rd.ready(), Cause: rd.engineErr, Warnings: membership.Warnings(rd.cluster, r.config.Policy)}
 	rd.next.noteGoal(goal)
 	if decision.Verdict == membership.Act {
@@ -68,36 +69,6 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 // relies on them.
 func (rd *round) ready() bool {
 	return !rd.cluster.Stale && (rd.margin >= 0 || rd.accountsForQuorum(rd.cluster))
-}
-
-// verdict escalates the decision. Yet another restart of a process that always ends is no progress, so its time counts
-// toward the wait behind it, and it does not hide that a person is needed.
-func (r *Reconciler) verdict(rd *round, d membership.Decision) membership.Decision {
-	if d.Reason != membership.ReasonRestartEndedMember {
-		return r.escalate(&rd.next, d, rd.cluster)
-	}
-	justRestarted := *rd
-	justRestarted.cluster.Members = slices.Clone(rd.cluster.Members)
-	for i := range justRestarted.cluster.Members {
-		justRestarted.cluster.Members[i].Failure.Idle = 0
-	}
-	behind, err := r.decide(&justRestarted, rd.goal)
-	if err != nil {
-		behind = d // it cannot be: the same input has just been accepted
-	}
-	if behind = r.escalate(&rd.next, behind, rd.cluster); behind.Verdict != membership.Blocked {
-		return d
-	}
-	behind.Step = d.Step
-	return behind
-}
-
-// escalate counts the decision's time in the record, and calls a person for a wait that has got nowhere.
-func (r *Reconciler) escalate(rec *record, d membership.Decision, c membership.Cluster) membership.Decision {
-	if rec.Memory, d = rec.Memory.Escalate(d, c, r.config.Policy, r.config.Now()); d.Verdict == membership.Blocked {
-		d.RetryAfter = longestNap
-	}
-	return d
 }
 
 // noteGoal notes which goal the tries and the stall were counted under.

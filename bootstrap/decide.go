@@ -127,7 +127,7 @@ func (r *Record) found(d dossier, id string, req *Request) Decision {
 		next.Seats, _ = r.arrivals(d)
 		return Decision{Action: Resume, Reason: ReasonResuming, Record: &next, Message: "cluster " + id + " has formed."}
 	}
-	var able, unplaced, occupied []string
+	var able, occupied []string
 	bound := 0
 	for _, s := range r.Seats {
 		e, founder := d.about(s.Name), slices.Contains(r.Founders, s.Name)
@@ -138,8 +138,6 @@ func (r *Record) found(d dossier, id string, req *Request) Decision {
 		case s.Occupied:
 			occupied = append(occupied, s.Name)
 		case !founder || s.DiskLost(e):
-		case s.DiskUnplaced(e):
-			unplaced = append(unplaced, s.Name) // it is started too, so that the gate sees when a person has mended it
 		case s.Stamp != "" || slices.Contains(req.Founders, s.Name) || slices.Contains(req.Others, s.Name):
 			able = append(able, s.Name)
 		}
@@ -147,7 +145,7 @@ func (r *Record) found(d dossier, id string, req *Request) Decision {
 	check := founderCheck(r.Founders, able)
 	switch {
 	case check.CanForm && len(occupied) == 0:
-		return Decision{Action: Found, Reason: ReasonFounding, Start: slices.Concat(able, unplaced), Message: "waiting for the founders " + list(r.Founders) + " to form a cluster."}
+		return Decision{Action: Found, Reason: ReasonFounding, Start: able, Message: "waiting for the founders " + list(r.Founders) + " to form a cluster."}
 	case bound < check.Needed:
 		return r.abandon(d)
 	case len(occupied) > 0:

@@ -12,6 +12,14 @@ import (
 
 const crashLoopPause = time.Minute
 
+// spoilage is what the faults have done to a disk's data.
+type spoilage struct {
+	damaged, rewound, corrupt bool
+	wedgedAt                  *entry // the last entry that it applied
+	restamped                 bool   // it has lost a stamp at some time
+	lostStamp                 string // the one that its seat is still bound to
+}
+
 // dataFault is a fault of a disk that has data, on a machine that is not dead.
 func (c *Cluster) dataFault(name, what string, do func(*node)) bool {
 	return c.fault(name, what, func(n *node) {
@@ -100,7 +108,7 @@ func (c *Cluster) LoseStamp(name string) bool {
 		if n.disk.lostStamp == "" {
 			n.disk.lostStamp = n.disk.stamp
 		}
-		n.disk.stamp = ""
+		n.disk.stamp, n.disk.restamped = "", true
 		c.evict(n)
 	})
 }

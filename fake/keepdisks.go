@@ -11,6 +11,14 @@ import (
 // KeepDisks is judged from the truth at the moments when a controller looks. A disk that a controller had cause to give up
 // at any such moment stays excused, because a step that was decided then may be finished much later.
 
+// suspicion is what a controller could hold against a disk.
+type suspicion struct {
+	failing      bool          // its member seemed to have failed at a look, and has not been seen to serve since
+	failingSince time.Duration // the first such look
+	firstEnded   string        // the first of its processes that was seen ended since it last served
+	excused      bool          // a controller has had cause to give it up
+}
+
 // NoteGoal tells a Strict cluster the goal that a controller is given, so that it knows which disks are wanted. Call it
 // whenever the goal changes. KeepDisks is judged only from the first call on.
 func (c *Cluster) NoteGoal(goal membership.Goal) {
@@ -37,6 +45,9 @@ func (c *Cluster) weighDisks() {
 	quorum, surplus := c.engine.quorum(), c.hasSurplus()
 	for _, n := range c.nodes {
 		d := n.disk
+		if n.proc != nil && n.proc.phase == ended {
+			d.firstEnded = cmp.Or(d.firstEnded, n.proc.id)
+		}
 		switch {
 		case d == nil || d.excused || d.memberID == "":
 		case surplus || !c.wants(n) || d.rewound:
@@ -56,7 +67,11 @@ func (c *Cluster) clearSuspicion() {
 	c.recordLost = c.recordLost && !slices.ContainsFunc(c.nodes, c.answers)
 	outage := !slices.ContainsFunc(c.nodes, (*node).active)
 	for _, n := range c.nodes {
-		if n.disk != nil && n.disk.failing && (outage || c.answers(n) && !n.stopping() && c.engine.serves(n) && c.insight != unseen) {
+		seenServing := c.answers(n) && !n.stopping() && c.engine.serves(n) && c.insight != unseen
+		if seenServing {
+			n.disk.firstEnded = ""
+		}
+		if n.disk != nil && (outage || seenServing) {
 			n.disk.failing = false
 		}
 	}
@@ -104,7 +119,9 @@ func (c *Cluster) seemsFailed(n *node) bool {
 	}
 	badRevision := slices.Contains(c.badRevisions, n.slot.Revision)
 	// One that has failed is cleared only by being up, and not by a new process.
-	notYetBack := n.disk.failing && !badRevision
+	onAnotherTry := n.proc != nil && (n.proc.phase == booting || n.proc.phase == ended && n.proc.id != n.disk.firstEnded)
+	explained := badRevision || n.disk.lostStamp != "" || n.active() && n.proc.raft.readyAt > c.now
+	notYetBack := (n.disk.failing || onAnotherTry) && !explained
 	// One that has dropped out of the list before a controller saw it there looks like a newcomer that cannot join. So does
 	// a learner that is not known to have run.
 	neverSeen := c.config.Engine != Etcd && !n.disk.everOnRecord && !n.holdsShare()

@@ -67,18 +67,9 @@ type disk struct {
 	dead      bool          // and will not come back
 	returnsAt time.Duration // when the machine comes back by itself, or 0
 
-	damaged, rewound, corrupt bool
-	wedgedAt                  *entry // the last that it applied
-	lostStamp                 string
-
-	onRecord     bool   // a controller has stored it as a member's
-	everOnRecord bool   // though that record may have been lost
-	fenced       bool   // a recovery has left it out
-	shown        *entry // the end of its log when it last passed the gate, since then
-
-	failing      bool          // its member was failing when a controller last looked
-	failingSince time.Duration // and at every look since this
-	excused      bool          // a controller has had cause to give it up
+	spoilage
+	history
+	suspicion
 
 	// memberID is empty until the engine has written to the disk, and clusterID until it knows its cluster.
 	memberID, clusterID string
@@ -182,6 +173,7 @@ func (c *Cluster) tend(n *node) {
 
 func (c *Cluster) launch(n *node) {
 	p := n.proc
+	c.unjudged = c.unjudged || c.vanished()
 	settings, err := c.settings(n)
 	if err == nil {
 		n.disk.lostStamp = "" // the gate has taken the new one

@@ -46,14 +46,18 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 	return nil
 }
 
-// awaitsWord reports whether a member is beyond repair in a way that a controller cannot tell from a bad revision, so that
-// it may leave the verdict to a person.
+// awaitsWord reports whether a member is beyond repair in a way that a controller may leave to a person to confirm.
 func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
-	if n.disk == nil || alive(n.disk) || c.revisionRuns(n) {
+	d := n.disk
+	if d == nil || alive(d) {
 		return false
 	}
-	knownByID := n.disk.onRecord || c.config.Engine == Etcd
-	return !knownByID || !slices.Contains(goal.Replace, n.disk.memberID)
+	knownByID := d.onRecord || c.config.Engine == Etcd
+	if !knownByID && d.forgotten {
+		return true // nothing is left to say whether it held data
+	}
+	confirmed := knownByID && slices.Contains(goal.Replace, d.memberID)
+	return !confirmed && (d.restamped || !c.revisionRuns(n))
 }
 
 // keepsCorruption reports whether a member is corrupt, and either no person has given it up or no voter has a good copy.

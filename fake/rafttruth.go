@@ -79,4 +79,4 @@ func (r *raft) belongs(n *node) bool {
 
 func (r *raft) votes(n *node) bool  { return r.head.roster.votes(n.disk.raft.id) }
 func (r *raft) serves(n *node) bool { return n.current() }
-func (r *raft) leads(n *node) bool  { return n.leads() }
+func (r *raft) leads(n *node) bool  { return n.leads() && !n.proc.raft.lonely }

@@ -9,6 +9,15 @@ import (
 	"github.com/quorate-go/quorate/bootstrap"
 )
 
+// history is what the record can know of a disk.
+type history struct {
+	onRecord     bool   // a controller has stored it as a member's
+	everOnRecord bool   // though perhaps in a record that is gone
+	shown        *entry // the end of its log when it last passed the gate, while on record
+	forgotten    bool   // it has outlived a record
+	fenced       bool   // a recovery has left it out
+}
+
 // LoseRecord deletes the record that goes with [Cluster.ReconcilerConfig], so that the cluster has to be adopted. It does
 // nothing, and reports false, until a cluster has formed.
 //
@@ -24,7 +33,7 @@ func (c *Cluster) LoseRecord() bool {
 	c.recordLost, c.insight = true, unseen
 	for _, n := range c.nodes {
 		if n.disk != nil {
-			n.disk.onRecord, n.disk.shown = false, nil
+			n.disk.onRecord, n.disk.shown, n.disk.forgotten = false, nil, true
 			c.unjudged = c.unjudged || n.disk.fenced
 		}
 	}
@@ -49,7 +58,8 @@ func (c *Cluster) vanished() bool {
 
 // Rescue has a person try to recover the cluster, whether or not it needs that, by the plan of a [quorate.Reconciler] with
 // [Cluster.ReconcilerConfig]. The person begins, stops every member, forces a cluster of one on the best survivor, and
-// finishes. It reports whether that was done: the library may refuse, and the survivor's machine may be down.
+// finishes. It reports whether that was done: the library may refuse, the survivor's machine may be down, and an
+// ephemeral disk would not outlive the stop.
 //
 // Writes that the survivor lacks are given up. A recovery that may begin while the cluster has quorum breaks KeepQuorum.
 func (c *Cluster) Rescue() bool {
@@ -57,7 +67,7 @@ func (c *Cluster) Rescue() bool {
 	c.intercept, c.sight = nil, sight{}
 	ctx := context.Background()
 	tool, err := quorate.New(c.ReconcilerConfig())
-	if err != nil || !c.engine.formed() {
+	if err != nil || !c.engine.formed() || c.config.EphemeralDisks {
 		return false
 	}
 	plan, err := tool.PlanRecovery(ctx)

@@ -74,10 +74,11 @@ func (s *state) keepsGoodCopies(op Op, i int) *Refusal {
 	return s.c.corruption()
 }
 
-// standsInTheWay reports whether a member that is not up may go, though its copy may be good. A corrupt voter cannot be
-// replaced beside a dead one, so that is allowed once a person has named the corrupt one, and a good voter is up.
+// standsInTheWay reports whether a member that is not a working voter may go, though its copy may be good. A corrupt voter
+// cannot be replaced beside a dead one, or while a learner has the only place for a newcomer. So those may go once a person
+// has named the corrupt one, and a good voter is up.
 func (s *state) standsInTheWay(m *Member) bool {
-	return s.corruptionJudged && (m.Health != Up || !m.inCluster()) && slices.ContainsFunc(s.c.Members, func(o Member) bool {
+	return s.corruptionJudged && (m.Health != Up || m.Role != Voter) && slices.ContainsFunc(s.c.Members, func(o Member) bool {
 		return o.Role == Voter && o.Health == Up && !s.c.corrupt(&o)
 	})
 }

@@ -257,7 +257,9 @@ func (p *Policy) wayToReplace() string {
 // This is also what stops a bad revision at its first victim.
 func (s *state) othersAreSteady(op Op, i int, finishing bool) *Refusal {
 	m := s.member(i)
-	if m.Health != Up || s.policy.AllowDegraded || !unseats(op) {
+	// An engine that picks its own voters may give the vote to a member that is stopping, or that we cannot see.
+	voteMayStray := op == OpExclude && s.firstUnseen() != nil
+	if m.Health != Up || s.policy.AllowDegraded && !voteMayStray || !unseats(op) {
 		return nil
 	}
 	isPeer := func(o *Member) bool {
@@ -318,7 +320,7 @@ func (s *state) leaderHandsOver(op Op, i int) *Refusal {
 		return nil
 	}
 	for j := range s.c.Members {
-		if j != i && s.handOver(&s.c.Members[j]) != "" {
+		if heir := &s.c.Members[j]; j != i && s.handOver(heir) != "" && !s.c.corrupt(heir) {
 			return wait(ReasonLeaderMustHandOver, m.label()+" is the leader. Transfer the lead to another voter first.")
 		}
 	}

@@ -148,7 +148,7 @@ func (s *Sighting) lastGood(elapsed time.Duration) string {
 
 func (f *Failure) countRestarts(old *Sighting, m *Member, elapsed time.Duration) {
 	switch {
-	case old.Health != Up && m.Process != "" && m.Process != old.Process:
+	case old.Health != Up && old.Process != "" && m.Process != "" && m.Process != old.Process:
 		f.Restarts, f.Idle = min(f.Restarts+1, mostRestarts), 0
 	case f.Restarts > 0:
 		f.Idle = add(f.Idle, elapsed)
@@ -162,7 +162,7 @@ const mostRestarts = 8
 func (f *Failure) counts(m *Member) bool {
 	switch m.Health {
 	case Down:
-		return m.Exit != Ended || f.Restarts > 0 // a process that has ended may need nothing but a successor
+		return m.Exit != Ended || m.Ephemeral || f.Restarts > 0 // a process that has ended may need nothing but a successor
 	case Lagging:
 		return m.Role == Learner || m.Progress > 0 || m.Snapshot.Sending
 	default:

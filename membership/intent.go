@@ -270,7 +270,7 @@ func (p *planner) candidate(k int) candidate {
 			c.standing = spoilt
 		case at.blank >= 0:
 			c.zone = p.zone(at.blank)
-			if m := &p.c.Members[at.blank]; p.entering(m) && p.timedOut(m) {
+			if m := &p.c.Members[at.blank]; p.entering(m) && p.timedOut(m) && !p.outdated(at.blank) {
 				c.standing = spoilt
 			} else if p.entering(m) {
 				c.standing = joining

@@ -101,10 +101,12 @@ func (p *planner) revive() bool {
 func (p *planner) mayRestartEnded(i int) bool {
 	m := &p.c.Members[i]
 	f := &m.Failure
-	if !m.inCluster() {
-		return !m.Ephemeral && p.triesOf(m.Name).Count == 0 // a restart uses one of a newcomer's tries
-	}
-	if f.Restarts == 0 {
+	switch {
+	case m.Ephemeral:
+		return false
+	case !m.inCluster():
+		return p.triesOf(m.Name).Count == 0 // a restart uses one of a newcomer's tries
+	case f.Restarts == 0:
 		return true
 	}
 	left := min(5*time.Second<<min(f.Restarts, mostRestarts), 5*time.Minute) - f.Idle

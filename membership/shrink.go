@@ -75,7 +75,7 @@ func (p *planner) awaitsOtherDrain(i int) bool {
 func (p *planner) countRemains(i int) bool {
 	m, n := &p.c.Members[i], &p.census
 	switch {
-	case !p.returns(i) && n.kept == n.want+1 && n.returning > 0:
+	case !p.returns(i) && n.kept == n.want+1 && n.returning > 0 && !p.c.corrupt(m):
 		// The spare lets a same-name replacement keep the goal's count, so it goes after those.
 		return false
 	case n.kept > n.want:

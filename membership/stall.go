@@ -146,7 +146,7 @@ func (p *Policy) patience(m *Member) time.Duration {
 
 // advanced reports whether a member has got anywhere between two sightings. Health does not count, or a member that
 // flaps would never stall.
-func advanced(old, now *Sighting) bool {
+func advanced(old, now *Sighting, stale bool) bool {
 	switch {
 	case now.Role == None || now.Hearsay:
 		return old != nil && old.Role != None && !old.Hearsay
@@ -155,5 +155,5 @@ func advanced(old, now *Sighting) bool {
 	}
 	revised := old.Revision != now.Revision && now.Revision != "" && now.Revision != old.Failure.Revision && (old.Revision != "" || old.Failure.Revision != "")
 	catchingUp := now.Failure.Progress > old.Failure.Progress && old.Failure.Progress > 0 && now.Failure.Restarts <= 1
-	return revised || catchingUp
+	return revised || catchingUp && !stale // without a list to trust, even a member that is well is seen to lag
 }

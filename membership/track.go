@@ -171,7 +171,7 @@ func sight(memory *Memory, c *Cluster, elapsed time.Duration) sightings {
 			result.seen[k], listed[k] = m.inCluster(), true
 		}
 		s := iv.sighting(before(m), m)
-		result.members[i], result.advanced = s, result.advanced || advanced(before(m), &s)
+		result.members[i], result.advanced = s, result.advanced || advanced(before(m), &s, c.Stale)
 		if m.For, m.DrainFor, m.Failure = s.For, s.DrainFor, s.Failure; m.Health == Up {
 			m.Failure = Failure{}
 		}
