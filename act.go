@@ -19,7 +19,7 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 	case err != nil:
 		*result = observeAgain(result, snap, "")
 		unreachable, ended := r.hostUnreachable(ctx, rd.goal, snap, err)
-		result.Decision, result.Cause = unreachable.Decision, errors.Join(result.Cause, unreachable.Cause)
+		result.Decision, result.Cause = unreachable.Decision, join(unreachable.Cause, result.Cause)
 		return ended
 	case !same:
 		*result = observeAgain(result, snap, "a process changed during the observation.")
@@ -51,11 +51,7 @@ func (r *Reconciler) act(ctx context.Context, rd *round, snap *snapshot, result 
 	if _, err = r.swap(noted, snap, &rd.next); errors.Is(err, statemachine.ErrConflict) {
 		err = nil
 	}
-	if result.Cause == nil && err == nil {
-		result.Cause = cause
-	} else {
-		result.Cause = errors.Join(cause, err, result.Cause)
-	}
+	result.Cause = join(join(cause, err), result.Cause)
 	return nil
 }
 

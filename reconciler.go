@@ -121,6 +121,7 @@ type Result struct {
 	Outcome Outcome
 	// Cause has every error of the Host, the Driver and the Store that this Step went on from: those that kept something
 	// from being observed, that of the apply, and that of storing the apply's error. Use errors.Is and errors.As on it.
+	// The Driver's is left out only while there is neither a record nor anything on the host, when nobody could answer.
 	Cause error
 	// Warnings are what is known to be wrong, the gravest first. Even a cluster that is Done and Ready may have some.
 	Warnings []membership.Warning

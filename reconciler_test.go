@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
+	"runtime/pprof"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -27,7 +26,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T, names ...string) *rig {
-	c := fake.New(fake.Config{Members: membership.Named(names...), Revision: "v1"})
+	return rigOf(t, fake.Config{Members: membership.Named(names...)})
+}
+
+func rigOf(t *testing.T, config fake.Config) *rig {
+	config.Revision, config.Strict = "v1", true
+	c := fake.New(config)
 	return &rig{T: t, Cluster: c, config: c.ReconcilerConfig()}
 }
 
@@ -45,7 +49,11 @@ func (r *rig) reconciler() *quorate.Reconciler {
 
 func (r *rig) step(g membership.Goal) quorate.Result {
 	r.Helper()
-	result, err := r.reconciler().Step(r.Context(), g)
+	r.NoteGoal(g)
+	r.NotePolicy(r.config.Policy)
+	var result quorate.Result
+	var err error
+	r.Turn(func() { result, err = r.reconciler().Step(r.Context(), g) })
 	if err = errors.Join(err, r.Err()); err != nil || result.Decision.RetryAfter <= 0 {
 		r.Fatal(result.Decision, err)
 	}
@@ -214,7 +222,7 @@ func TestANewcomerThatComesUpDuringAnObservationIsNotWiped(t *testing.T) {
 }
 
 func TestAVoterThatQuorumNeedsIsNotDownForMissingAProbe(t *testing.T) {
-	r := newRig(t, "a", "b", "c")
+	r := rigOf(t, fake.Config{Members: membership.Named("a", "b", "c"), SelfStarting: true})
 	g := goal("a", "b", "c")
 	g.Revision = "bad"
 	r.BreakRevision("bad")
@@ -317,25 +325,21 @@ func TestASettledClusterCausesNoWrites(t *testing.T) {
 	}
 }
 
-func TestAThousandReconcilersLeakNoGoroutines(t *testing.T) {
-	before := runtime.NumGoroutine()
-	var wg sync.WaitGroup
-	reconcilers := make([]*quorate.Reconciler, 1000)
-	for i := range reconcilers {
-		reconcilers[i] = newRig(t, "a", "b", "c").reconciler()
-		wg.Go(func() {
-			if result, err := reconcilers[i].Run(t.Context(), goal("a", "b")); err != nil || result.Decision.Verdict != membership.Done {
-				t.Error(result.Decision, err)
-			}
-		})
-	}
-	wg.Wait()
-	for tries := 0; runtime.NumGoroutine() > before; tries++ {
-		if time.Sleep(10 * time.Millisecond); tries == 1000 {
-			t.Fatalf("%d goroutines, from %d", runtime.NumGoroutine(), before)
+// A goroutine inherits the label of the one that starts it. They are counted in each of Step's calls too, since one that
+// ends with its context would hide from a count at the end. What a driver starts is counted on real etcd, in the module integration.
+func TestStepStartsNoGoroutine(t *testing.T) {
+	r := newRig(t, "a", "b", "c")
+	check := func() {
+		var profile bytes.Buffer
+		if err := pprof.Lookup("goroutine").WriteTo(&profile, 1); err != nil || strings.Count(profile.String(), t.Name()+`"}`) != 1 {
+			t.Fatalf("%v\n%s", err, &profile)
 		}
 	}
-	runtime.KeepAlive(reconcilers)
+	r.Intercept(func(fake.Call) fake.Fate { check(); return fake.Deliver })
+	pprof.Do(t.Context(), pprof.Labels("test", t.Name()), func(context.Context) {
+		r.reach(goal("a", "b"))
+		check()
+	})
 }
 
 func TestRunEndsWithItsContextAndLogsEachVerdictOnce(t *testing.T) {

@@ -112,6 +112,10 @@ func (rd *round) enrol() {
 // seatFor finds or makes the seat of a member whose ID is new, and returns its position.
 func (rd *round) seatFor(node *Node) int {
 	rec := &rd.next.Bootstrap
+	if at := rd.standInSeat(node); at >= 0 {
+		rd.redirectPending(rec.Seats[at].ID, node.Member.ID)
+		return at
+	}
 	if at := rd.liveSeat(node.Member.Name); at >= 0 {
 		s := &rec.Seats[at]
 		old := rd.node(s.ID)
@@ -130,6 +134,28 @@ func (rd *round) seatFor(node *Node) int {
 	}
 	rec.Seats = append(rec.Seats, bootstrap.Seat{})
 	return len(rec.Seats) - 1
+}
+
+// standInSeat returns the position of the seat that the node had while it was cut off and its ID was not known, or -1.
+// That seat may even be marked as removed: the engine ignores the removal of a stand-in ID, so the node can come back.
+func (rd *round) standInSeat(node *Node) int {
+	name := node.Member.Name
+	return slices.IndexFunc(rd.next.Bootstrap.Seats, func(s bootstrap.Seat) bool {
+		sameDisk := !s.Removed || s.Lingers(rd.about(name))
+		return s.Name == name && s.ID == unknownID(name) && !s.Fenced && sameDisk
+	})
+}
+
+// redirectPending gives the pending steps of the host a member's real ID. They name its process and its disk, so they can
+// still land.
+func (rd *round) redirectPending(standIn, id string) {
+	pending := slices.Clone(rd.next.Memory.Pending)
+	for i := range pending {
+		if step := &pending[i].Step; step.ID == standIn && step.Op.OnHost() {
+			step.ID = id
+		}
+	}
+	rd.next.Memory.Pending = pending
 }
 
 // seatUnheard gives a stand-in ID to each disk with data that an engine which drops dead nodes has never listed. It may
@@ -214,9 +240,7 @@ func (rd *round) isOut(s *bootstrap.Seat) bool {
 		return false
 	case s.ID == "" && !s.Adopted:
 		return s.DiskLost(rd.about(s.Name)) // it is still on its way in
-	case s.ID == "" && slices.ContainsFunc(rd.next.Bootstrap.Seats, func(o bootstrap.Seat) bool {
-		return o.ID != "" && !o.Removed && rd.node(o.ID) != nil && rd.node(o.ID).Started && rd.instances[o.Name] == nil
-	}):
+	case s.ID == "" && slices.ContainsFunc(rd.next.Bootstrap.Seats, rd.unplaceable):
 		return false // a member that we cannot place may be the one that runs on this disk
 	case !rd.engine.DropsDead:
 		return true
@@ -227,6 +251,13 @@ func (rd *round) isOut(s *bootstrap.Seat) bool {
 		stopped := p.Step.Op == membership.OpStop && (inst == nil || !inst.mayRun() || inst.Process != p.Step.Process)
 		return p.Step.ID == memberID(s) && !p.Refused && (stopped || p.Step.Op == membership.OpRemove)
 	})
+}
+
+// unplaceable reports whether a seat's member has run, under a name that neither the host nor the goal has.
+func (rd *round) unplaceable(s bootstrap.Seat) bool {
+	node := rd.node(s.ID)
+	wanted := slices.ContainsFunc(rd.goal.Members, func(slot membership.Slot) bool { return slot.Name == s.Name })
+	return !s.Removed && node != nil && node.Started && rd.instances[s.Name] == nil && !wanted
 }
 
 // markLeaving closes the gate to members whose removal is pending, where a start would bring them back in. While

@@ -22,7 +22,7 @@ func (r *Reconciler) countTime(rd *round, d membership.Decision) membership.Deci
 		return r.escalate(&rd.next, d, rd.cluster)
 	}
 	sent := *rd
-	sent.cluster = justTried(rd.cluster)
+	sent.pretendSent(&d.Step)
 	behind, err := r.decide(&sent, rd.goal)
 	if err != nil {
 		behind = d // the same input has just been accepted, so only a rule set that changes its mind gets here
@@ -31,16 +31,16 @@ func (r *Reconciler) countTime(rd *round, d membership.Decision) membership.Deci
 	return d
 }
 
-// justTried returns the cluster as if every pending step, and every restart of an ended process, had just been tried.
-func justTried(c membership.Cluster) membership.Cluster {
+// pretendSent changes the round's cluster as if the step, and every restart of an ended process, had just been tried.
+func (rd *round) pretendSent(step *membership.Step) {
+	c := &rd.cluster
 	c.Members, c.Pending = slices.Clone(c.Members), slices.Clone(c.Pending)
 	for i := range c.Members {
 		c.Members[i].Failure.Idle = 0
 	}
-	for i := range c.Pending {
-		c.Pending[i].Idle = 0
+	if earlier := rd.earlierTry(step); earlier != nil {
+		earlier.Idle = 0
 	}
-	return c
 }
 
 // earlierTry returns the pending step that the step would send again, or nil.

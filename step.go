@@ -1,6 +1,7 @@
 package quorate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ type round struct {
 	cluster membership.Cluster
 	earlier []bootstrap.Seat // as they were before the observation
 	landed  bool             // a pending step was seen done
+	cause   error            // the driver's errors, from every observation of this Step
 	// behind is what the verdict would be, but for a step that is being sent yet again.
 	behind membership.Decision
 }
@@ -34,10 +36,11 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 	for again := true; again; again = rd.landed {
 		var err error
 		if rd.observation, err = r.observe(ctx, goal, &rd.next.Bootstrap, (*Instance).mayRun); err != nil {
-			return r.hostUnreachable(ctx, goal, snap, err)
+			return r.hostUnreachable(ctx, goal, snap, join(err, rd.cause))
 		}
+		rd.cause = join(rd.engineErr, rd.cause)
 		if err = r.digest(&rd, goal); err != nil {
-			return Result{}, errors.Join(err, rd.engineErr)
+			return Result{}, join(err, rd.cause)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -45,11 +48,11 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 	}
 	decision, err := r.decide(&rd, goal)
 	if err != nil {
-		return Result{}, errors.Join(fmt.Errorf("the observation or the rule set is malformed: %w", err), rd.engineErr)
+		return Result{}, join(fmt.Errorf("the observation or the rule set is malformed: %w", err), rd.cause)
 	}
 	b := &rd.next.Bootstrap
 	result := Result{Decision: r.countTime(&rd, decision), Cluster: rd.cluster, Phase: b.Phase, ClusterID: b.ClusterID,
-		Ready: rd.ready(), Cause: rd.engineErr, Warnings: membership.Warnings(rd.cluster, r.config.Policy)}
+		Ready: rd.ready(), Cause: rd.cause, Warnings: membership.Warnings(rd.cluster, r.config.Policy)}
 	rd.next.noteGoal(goal)
 	if decision.Verdict == membership.Act {
 		err = r.act(ctx, &rd, snap, &result)
@@ -60,9 +63,17 @@ func (r *Reconciler) step(ctx context.Context, goal *membership.Goal, snap *snap
 		return observeAgain(&result, snap, "the record changed during the observation."), nil
 	}
 	if err != nil {
-		return Result{}, errors.Join(err, rd.engineErr)
+		return Result{}, join(err, rd.cause)
 	}
 	return result, nil
+}
+
+// join is errors.Join, except that it leaves a single error as it is, for callers that compare with ==.
+func join(a, b error) error {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return errors.Join(a, b)
 }
 
 // ready reports whether the cluster has quorum. Members that are stopping or out of our reach count, though no step

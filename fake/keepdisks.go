@@ -42,14 +42,14 @@ func (c *Cluster) weighDisks() {
 	if c.goal == nil || !c.engine.formed() {
 		return
 	}
-	quorum, surplus := c.engine.quorum(), c.hasSurplus()
+	quorum, surplus := c.engine.quorum() || slices.ContainsFunc(c.nodes, c.serving), c.hasSurplus()
 	for _, n := range c.nodes {
 		d := n.disk
 		if n.proc != nil && n.proc.phase == ended {
 			d.firstEnded = cmp.Or(d.firstEnded, n.proc.id)
 		}
 		switch {
-		case d == nil || d.excused || d.memberID == "":
+		case d == nil || d.excused:
 		case surplus || !c.wants(n) || d.rewound:
 			d.excused = true
 		case quorum && c.seemsFailed(n):
@@ -112,15 +112,24 @@ func (c *Cluster) wants(n *node) bool {
 	})
 }
 
+func (c *Cluster) serving(n *node) bool { return n.active() && c.engine.serves(n) }
+
 // seemsFailed reports whether a witness could take the node's member for a failed one.
 func (c *Cluster) seemsFailed(n *node) bool {
-	if c.engine.serves(n) {
+	switch {
+	case c.serving(n):
 		return false
+	case c.policy == nil:
+		return n.disk.memberID != "" && !c.wouldServe(n)
 	}
 	badRevision := slices.Contains(c.badRevisions, n.slot.Revision)
 	// One that has failed is cleared only by being up, and not by a new process.
 	onAnotherTry := n.proc != nil && (n.proc.phase == booting || n.proc.phase == ended && n.proc.id != n.disk.firstEnded)
-	explained := badRevision || n.disk.lostStamp != "" || n.active() && n.proc.raft.readyAt > c.now
+	turnedAway := n.disk.lostStamp != "" && n.proc != nil && n.proc.phase != booting
+	if turnedAway && n.disk.forgotten && !n.disk.onRecord {
+		return true // the gate's word on it has gone with the record
+	}
+	explained := badRevision || turnedAway || n.active() && n.proc.raft.readyAt > c.now
 	notYetBack := (n.disk.failing || onAnotherTry) && !explained
 	// One that has dropped out of the list before a controller saw it there looks like a newcomer that cannot join. So does
 	// a learner that is not known to have run.

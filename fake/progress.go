@@ -49,8 +49,12 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 // awaitsWord reports whether a member is beyond repair in a way that a controller may leave to a person to confirm.
 func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
 	d := n.disk
-	if d == nil || alive(d) {
+	if d == nil {
 		return false
+	}
+	if alive(d) {
+		// It was adopted while it looked for peers that have all left since. It needs a restart, and looks merely cut off.
+		return c.config.Engine == AIStore && d.forgotten && n.runs() && !n.proc.joined
 	}
 	knownByID := d.onRecord || c.config.Engine == Etcd
 	if !knownByID && d.forgotten {

@@ -45,7 +45,7 @@ func (c *Cluster) LoseRecord() bool {
 func (c *Cluster) noteStored() {
 	c.insight, c.recordLost = stored, false
 	for _, n := range c.nodes {
-		if n.runs() && !n.disk.onRecord && c.engine.serves(n) {
+		if c.answers(n) && !n.disk.onRecord && c.engine.serves(n) {
 			n.disk.onRecord, n.disk.everOnRecord = true, true
 		}
 	}

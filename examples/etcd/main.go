@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -51,7 +52,7 @@ func run(ctx context.Context) error {
 
 	// The record lives as long as this demonstration. An operator would keep it in kubestore or sqlstore.
 	gate := quorate.Gate{Store: new(statemachine.MemoryStore), Key: "demo", Owner: "demo"}
-	host := &local.Host{Dir: dir, Gate: gate, Program: self}
+	host := &local.Host{Dir: dir, Gate: gate, Program: self, Revisions: map[string][]string{"v3": {"--no-such-flag"}}}
 	defer host.Close()
 	driver, err := etcd.New(etcd.Config{PeerURL: host.PeerURL, ClientURL: host.ClientURL})
 	if err != nil {
@@ -116,6 +117,9 @@ func (t *tour) live(ctx context.Context) error {
 	if err := t.reach(ctx, "Restart all", five, "v2"); err != nil {
 		return err
 	}
+	if err := t.takeBackBadRevision(ctx, five); err != nil {
+		return err
+	}
 	leader := "nobody"
 	for _, m := range t.last.Cluster.Members {
 		if m.Leader {
@@ -126,13 +130,43 @@ func (t *tour) live(ctx context.Context) error {
 	return t.reach(ctx, "Shrink to 3, without the leader "+leader, others[:3], "v2")
 }
 
+// takeBackBadRevision rolls out a revision that cannot run. Its one victim stays down for longer than ReplaceAfter, and
+// keeps its disk all the same.
+func (t *tour) takeBackBadRevision(ctx context.Context, members []membership.Slot) error {
+	before := t.disks()
+	if err := t.run(ctx, "Roll out v3, which cannot run", members, "v3", membership.ReasonRevisionFails); err != nil {
+		return err
+	}
+	if err := t.reach(ctx, "Take it back", members, "v2"); err != nil {
+		return err
+	}
+	if !maps.Equal(before, t.disks()) {
+		return errors.New("a disk was deleted for a bad revision")
+	}
+	fmt.Println("every member has the disk that it had")
+	return nil
+}
+
+func (t *tour) disks() map[string]string {
+	disks := map[string]string{}
+	for _, m := range t.last.Cluster.Members {
+		disks[m.Name] = m.Disk
+	}
+	return disks
+}
+
 func (t *tour) reach(ctx context.Context, title string, members []membership.Slot, revision string) error {
+	return t.run(ctx, title, members, revision, membership.ReasonGoalReached)
+}
+
+// run runs the Reconciler until it is done or blocked, which must be for that reason.
+func (t *tour) run(ctx context.Context, title string, members []membership.Slot, revision string, want membership.Reason) error {
 	fmt.Printf("\n== %s\n", title)
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	var err error
 	t.last, err = t.reconciler.Run(ctx, membership.Goal{Members: members, Revision: revision})
-	if d := t.last.Decision; err == nil && d.Verdict != membership.Done {
+	if d := t.last.Decision; err == nil && d.Reason != want {
 		return fmt.Errorf("%s: %s", d.Reason, d.Message)
 	}
 	return err

@@ -52,6 +52,7 @@ func mutate(flaw func(*mutant)) scenario.Factory {
 		m := &mutant{c: c, config: config, list: config.Host.Observe, act: config.Host.Apply, observe: config.Driver.Observe, apply: config.Driver.Apply}
 		m.config.Policy, m.config.Host, m.config.Driver = policy(), mutantHost{m}, mutantDriver{config.Driver, m}
 		m.config.Policy.Engine = config.Driver.Engine()
+		c.NotePolicy(m.config.Policy)
 		flaw(m)
 		r, err := quorate.New(m.config)
 		if err != nil {
@@ -72,8 +73,13 @@ func mutate(flaw func(*mutant)) scenario.Factory {
 // scenario passes.
 func catch(t *testing.T, engine fake.Engine, want fake.Invariant, flaw func(*mutant)) {
 	t.Helper()
+	catchWith(t, scenario.Options{Engine: engine}, want, flaw)
+}
+
+func catchWith(t *testing.T, o scenario.Options, want fake.Invariant, flaw func(*mutant)) {
+	t.Helper()
 	t.Parallel()
-	stats, f := scenario.Search(mutate(flaw), scenario.Options{Engine: engine})
+	stats, f := scenario.Search(mutate(flaw), o)
 	if f == nil {
 		t.Fatalf("the mutant survived %v", stats)
 	}

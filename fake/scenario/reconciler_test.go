@@ -46,6 +46,16 @@ func TestReconciler(t *testing.T) {
 	for _, engine := range []fake.Engine{fake.Etcd, fake.Zen2, fake.AIStore} {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
+			scenario.Check(t, strict(policy()), scenario.Options{Engine: engine, Strict: true, Scenarios: budget(250)})
+		})
+	}
+}
+
+// Without Strict the faults end while the controller is still at work on them, and its driver has no witness.
+func TestReconcilerWithoutStrict(t *testing.T) {
+	for _, engine := range []fake.Engine{fake.Etcd, fake.Zen2, fake.AIStore} {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
 			scenario.Check(t, strict(policy()), scenario.Options{Engine: engine, Scenarios: budget(250)})
 		})
 	}
@@ -56,7 +66,7 @@ func TestLaxReconciler(t *testing.T) {
 	for _, engine := range []fake.Engine{fake.Etcd, fake.Zen2, fake.AIStore} {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
-			scenario.Check(t, strict(lax()), scenario.Options{Engine: engine, Scenarios: budget(80), Seed: 1 << 32, Learners: true,
+			scenario.Check(t, strict(lax()), scenario.Options{Engine: engine, Scenarios: budget(80), Seed: 1 << 32, Learners: true, Strict: true,
 				Adjust: func(s *scenario.Scenario) { s.AllowDowntime = true }})
 		})
 	}
@@ -69,7 +79,7 @@ func TestReconcilerOnOtherHosts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			scenario.Check(t, strict(policy()), scenario.Options{Scenarios: budget(60), Adjust: adjust})
+			scenario.Check(t, strict(policy()), scenario.Options{Strict: true, Scenarios: budget(60), Adjust: adjust})
 		})
 	}
 }

@@ -25,7 +25,7 @@ func exampleCommand(t *testing.T) *exec.Cmd {
 func TestRealEtcdExample(t *testing.T) {
 	t.Parallel()
 	out, err := exampleCommand(t).CombinedOutput()
-	want := `(?s)promote etcd-2.*remove etcd-1.*promote etcd-4.*restart etcd-.*Shrink.*remove etcd-.*acknowledged writes: [1-9].*lost writes: 0\n`
+	want := `(?s)promote etcd-2.*remove etcd-1.*promote etcd-4.*restart etcd-.*RevisionFails.*has the disk that it had.*Shrink.*remove etcd-.*acknowledged writes: [1-9].*lost writes: 0\n`
 	if err != nil || !regexp.MustCompile(want).Match(out) {
 		t.Errorf("%v\n%s", err, out)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -185,4 +186,25 @@ func TestRealEtcdSettledClusterCostsNoWritesOrConnections(t *testing.T) {
 	if store.writes.Load() != 0 || dials.Load() != 3 {
 		t.Errorf("%d writes and %d connections in all, want 0 and 3", store.writes.Load(), dials.Load())
 	}
+}
+
+// A goroutine inherits the label of the one that starts it, so the tests that run beside this one do not count.
+func TestRealEtcdClosedDriverLeavesNoGoroutine(t *testing.T) {
+	t.Parallel()
+	c := found(t, "a", "b", "c")
+	c.must(c.host.Kill("c"))
+	labelled := func() bool {
+		var profile strings.Builder
+		c.must(pprof.Lookup("goroutine").WriteTo(&profile, 1))
+		return strings.Contains(profile.String(), t.Name()+`"}`)
+	}
+	pprof.Do(t.Context(), pprof.Labels("test", t.Name()), func(context.Context) {
+		c.connect()
+		c.staysPut(goal("a", "b", "c"), 3)
+	})
+	if !labelled() {
+		t.Fatal("an open driver has no goroutine, so this test could not fail")
+	}
+	c.must(c.driver.Close())
+	c.eventually("the driver's goroutines have ended", func() bool { return !labelled() })
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"math/big"
 	"net"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -67,6 +69,10 @@ func TestRealEtcdWithTLSAndAuth(t *testing.T) {
 	c.says(result, membership.Wait, quorate.ReasonEngineUnreachable, "authentication failed")
 	if health := result.Cluster.Members[0].Health; health != membership.Unknown {
 		t.Errorf("a wrong password makes the member %s", health)
+	}
+	plan, err := c.reconciler().PlanRecovery(t.Context())
+	if c.must(err); !errors.Is(c.reconciler().BeginRecovery(t.Context(), plan.Incident), bootstrap.ErrRecovery) {
+		t.Fatal("a wrong password lets a recovery begin")
 	}
 
 	c.client.Password, c.config.Policy.ReplaceAfter = "secret", 0

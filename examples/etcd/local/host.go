@@ -28,6 +28,8 @@ type Host struct {
 	// Flags are added to every server's. With TLS they must name the certificates.
 	Flags []string
 	TLS   bool
+	// Revisions has the flags that a revision adds to those.
+	Revisions map[string][]string
 
 	ports ports
 
@@ -128,7 +130,7 @@ func (h *Host) start(ctx context.Context, step membership.Step) error {
 		return err
 	}
 	m.revision = step.Revision
-	m.process, err = h.launch(initial)
+	m.process, err = h.launch(initial, h.Revisions[step.Revision]...)
 	return err
 }
 

@@ -1,0 +1,119 @@
+package scenario_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/fake"
+	"github.com/quorate-go/quorate/fake/scenario"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// Each of these mutants keeps quorum, and only Options.Strict catches it.
+
+func catchStrictly(t *testing.T, engine fake.Engine, want fake.Invariant, flaw func(*mutant)) {
+	t.Helper()
+	catchWith(t, scenario.Options{Engine: engine, Strict: true}, want, flaw)
+}
+
+// mislist changes what the host says of each name.
+func (m *mutant) mislist(change func(*quorate.Instance)) {
+	list := m.list
+	m.list = func(ctx context.Context) ([]quorate.Instance, error) {
+		all, err := list(ctx)
+		for i := range all {
+			change(&all[i])
+		}
+		return all, err
+	}
+}
+
+func TestMutantAsksNoWitness(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.KeepDisks, func(m *mutant) {
+		m.misread(func(n *quorate.Node) {
+			if n.Member.Witness == membership.Heard {
+				n.Member.Health, n.Member.Witness = membership.Down, membership.NoWitness
+			}
+		})
+	})
+}
+
+func TestMutantTakesEndedForDead(t *testing.T) {
+	catchStrictly(t, fake.Etcd, "", func(m *mutant) {
+		m.mislist(func(inst *quorate.Instance) {
+			if inst.State == quorate.Ended {
+				inst.State = quorate.Failed
+			}
+		})
+	})
+}
+
+func TestMutantReliesOnAMemberThatIsStopping(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.KeepQuorum, func(m *mutant) {
+		m.mislist(func(inst *quorate.Instance) {
+			if inst.State == quorate.Stopping {
+				inst.State = quorate.Running
+			}
+		})
+	})
+}
+
+// The fake has been told of a ReplaceAfter of 30 seconds.
+func TestMutantReplacesTheStragglerOfAnOutage(t *testing.T) {
+	only := scenario.Options{Strict: true, Adjust: func(s *scenario.Scenario) { s.Events = []scenario.Event{{Kind: scenario.Outage, N: 2}} }}
+	catchWith(t, only, fake.KeepDisks, func(m *mutant) { m.config.Policy.ReplaceAfter = time.Second })
+}
+
+func TestMutantReplacesTheVictimOfABadRevision(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.KeepDisks, func(m *mutant) {
+		m.after = func(ctx context.Context, r *quorate.Reconciler, result quorate.Result) {
+			goal := m.goal
+			for _, o := range result.Cluster.Members {
+				if result.Decision.Reason == membership.ReasonRevisionFails && o.Health == membership.Down {
+					goal.Replace = []string{o.ID}
+					_, _ = r.Step(ctx, goal)
+				}
+			}
+		}
+	})
+}
+
+func TestMutantDeletesByName(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.RightIncarnation, func(m *mutant) {
+		act := m.act
+		m.act = func(ctx context.Context, s membership.Step) error {
+			if s.Op == membership.OpDelete {
+				return m.c.Host().Delete(ctx, s.Member)
+			}
+			return act(ctx, s)
+		}
+	})
+}
+
+func TestMutantNeverCallsAPerson(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.NoEndlessWait, func(m *mutant) { m.config.Policy.StallAfter = -1 })
+}
+
+func TestMutantIgnoresAlarms(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.KeepWrites, func(m *mutant) {
+		observe := m.observe
+		m.observe = func(ctx context.Context, q quorate.Query) (quorate.View, error) {
+			v, err := observe(ctx, q)
+			v.Alarms = nil
+			return v, err
+		}
+	})
+}
+
+func TestMutantGateDoesNotReadTheLog(t *testing.T) {
+	catchStrictly(t, fake.Etcd, fake.KeepWrites, func(m *mutant) {
+		gate := quorate.Gate{Store: m.config.Store, Key: m.config.Key, Owner: m.config.Owner}
+		m.c.UseGate(func(ctx context.Context, name string, disk bootstrap.Disk) (bootstrap.Settings, error) {
+			disk.Term, disk.Index = 0, 0
+			return gate.Admit(ctx, name, disk)
+		})
+	})
+}
