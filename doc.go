@@ -25,10 +25,16 @@
 // observation shows it done or void. One that cannot be undone is finished even if the goal changes back, and a new
 // step is taken only if it is safe whichever of the pending ones land.
 //
-// # The promise
+// # The promises
 //
 // If no member crashes or recovers between a step's observation and its landing, no number of controllers, crashes of
 // controllers or lost replies loses quorum. A fault inside that window can.
+//
+// A disk is deleted only if the goal gives it up, if it is spent, or if its member has failed for Policy.ReplaceAfter in a
+// way that a restart does not cure. The controller's own blindness, an outage of the whole cluster and a revision that runs
+// nowhere are no such failure.
+//
+// A wait that gets nowhere for Policy.StallAfter becomes Blocked, and what is known to be wrong is in Result.Warnings.
 //
 // # What you must guarantee
 //

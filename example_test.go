@@ -18,7 +18,7 @@ import (
 // the body of the loop is your Reconcile, and RetryAfter its RequeueAfter.
 func Example() {
 	goal := membership.Goal{Members: membership.Ordinals("etcd", 3)}
-	cluster := fake.New(fake.Config{Members: goal.Members})
+	cluster := fake.New(fake.Config{Members: goal.Members, Strict: true})
 	config := cluster.ReconcilerConfig()
 	config.Policy = membership.Policy{StableFor: 10 * time.Second, ReplaceAfter: 5 * time.Minute}
 	reconciler, err := quorate.New(config)
@@ -51,7 +51,7 @@ func Example() {
 
 // Each call takes one step. A Reconciler is cheap and holds nothing that matters, so a Reconcile may make its own.
 func ExampleReconciler_Step() {
-	cluster := fake.New(fake.Config{Members: membership.Named("a")})
+	cluster := fake.New(fake.Config{Members: membership.Named("a"), Strict: true})
 	reconcile := func() (requeueAfter time.Duration, _ error) {
 		reconciler, err := quorate.New(cluster.ReconcilerConfig())
 		if err != nil {
@@ -77,7 +77,7 @@ func ExampleReconciler_Step() {
 // A record outlives its resource unless it is forgotten, and is refused to a successor of the same name.
 func ExampleReconciler_Forget() {
 	ctx, goal := context.Background(), membership.Goal{Members: membership.Named("a")}
-	config := fake.New(fake.Config{Members: goal.Members}).ReconcilerConfig()
+	config := fake.New(fake.Config{Members: goal.Members, Strict: true}).ReconcilerConfig()
 	old, _ := quorate.New(config)
 	_, _ = old.Step(ctx, goal)
 
@@ -95,7 +95,7 @@ func ExampleReconciler_Forget() {
 }
 
 func ExampleReconciler_Run() {
-	cluster := fake.New(fake.Config{Members: membership.Ordinals("etcd", 3)})
+	cluster := fake.New(fake.Config{Members: membership.Ordinals("etcd", 3), Strict: true})
 	reconciler, _ := quorate.New(cluster.ReconcilerConfig())
 	result, err := reconciler.Run(context.Background(), membership.Goal{Members: membership.Ordinals("etcd", 2)})
 	fmt.Println(result.Decision.Verdict, len(result.Cluster.Members), err)
@@ -104,7 +104,7 @@ func ExampleReconciler_Run() {
 
 func ExampleReconciler_PlanRecovery() {
 	ctx, goal := context.Background(), membership.Goal{Members: membership.Named("a", "b", "c")}
-	cluster := fake.New(fake.Config{Members: goal.Members})
+	cluster := fake.New(fake.Config{Members: goal.Members, Strict: true})
 	reconciler, _ := quorate.New(cluster.ReconcilerConfig())
 	_, _ = reconciler.Run(ctx, goal)
 
@@ -162,7 +162,7 @@ func ExampleGate_Await() {
 
 func ExampleReconciler_FinishRecovery() {
 	ctx, goal := context.Background(), membership.Goal{Members: membership.Named("a", "b")}
-	cluster := fake.New(fake.Config{Members: goal.Members})
+	cluster := fake.New(fake.Config{Members: goal.Members, Strict: true})
 	reconciler, _ := quorate.New(cluster.ReconcilerConfig())
 	_, _ = reconciler.Run(ctx, goal)
 	cluster.Wipe("b")

@@ -114,7 +114,16 @@ func (r *Reconciler) quorumMayReturn(o *observation, snap *snapshot) bool {
 	if rd.accountsForQuorum(c) {
 		return true
 	}
-	// A newcomer that no list has had may never have joined.
-	c.Members = slices.DeleteFunc(c.Members, func(m membership.Member) bool { return m.ID == unknownID(m.Name) && m.Health != membership.Up })
-	return len(o.view.Nodes) > 0 && rd.accountsForQuorum(c)
+	// The record may lack the last change, which the running members know of or which may have landed unseen.
+	c.Members = slices.DeleteFunc(c.Members, func(m membership.Member) bool {
+		unlisted := len(o.view.Nodes) > 0 && o.node(m.ID) == nil
+		removalPending := snap.Memory.MayLand(membership.Step{Op: membership.OpRemove, Member: m.Name, ID: m.ID})
+		return m.Health != membership.Up && (unlisted || removalPending)
+	})
+	for i := range c.Members {
+		if node := o.node(c.Members[i].ID); node != nil && node.Member.Role == membership.Voter {
+			c.Members[i].Role = membership.Voter
+		}
+	}
+	return rd.accountsForQuorum(c)
 }

@@ -1,7 +1,7 @@
 // Package fake is a cluster for testing controllers. It enforces quorum, accepts every unsafe call that the real engine
 // accepts, and says which of a controller's steps did harm.
 //
-//	c := fake.New(fake.Config{Members: membership.Ordinals("etcd", 3)})
+//	c := fake.New(fake.Config{Members: membership.Ordinals("etcd", 3), Strict: true})
 //	r, err := quorate.New(c.ReconcilerConfig())
 //	c.Crash("etcd-1")
 //
@@ -13,7 +13,8 @@
 //   - A controller's calls go through [Cluster.Host], [Cluster.Driver], [Cluster.Store] and [Cluster.Etcd]. They can be
 //     dropped, delayed or doubled (see [Cluster.Intercept]), and are blamed for what they do.
 //   - Faults are methods of the Cluster, such as [Cluster.Crash] and [Cluster.Partition]. Nobody is blamed for them.
-//   - A test reads the truth from [Cluster.Members], [Cluster.HasQuorum], [Cluster.Err] and [Cluster.CheckProgress].
+//   - A test reads the truth from [Cluster.Members], [Cluster.HasQuorum], [Cluster.Err], [Cluster.CheckProgress] and
+//     [Cluster.CheckWait].
 //
 // # Time
 //

@@ -14,7 +14,7 @@ import (
 // A Reconciler replaces a member whose disk is wiped.
 func Example() {
 	goal := membership.Goal{Members: membership.Ordinals("etcd", 3)}
-	c := fake.New(fake.Config{Members: goal.Members})
+	c := fake.New(fake.Config{Members: goal.Members, Strict: true})
 	r, err := quorate.New(c.ReconcilerConfig())
 	if err != nil {
 		log.Fatal(err)
@@ -43,7 +43,7 @@ func Example() {
 
 // etcd takes a voter that has yet to start, and the fake says what that did.
 func ExampleCluster_Etcd() {
-	c := fake.New(fake.Config{Members: membership.Named("a")})
+	c := fake.New(fake.Config{Members: membership.Named("a"), Strict: true})
 	_, _, err := c.Etcd("a").AddVoter(fake.PeerURL("b"))
 	fmt.Println(err)
 	fmt.Println(c.Err())
@@ -54,7 +54,7 @@ func ExampleCluster_Etcd() {
 
 // A call that timed out lands later.
 func ExampleCluster_Intercept() {
-	c := fake.New(fake.Config{Members: membership.Named("a")})
+	c := fake.New(fake.Config{Members: membership.Named("a"), Strict: true})
 	c.Intercept(func(fake.Call) fake.Fate { return fake.Delay })
 	_, _, err := c.Etcd("a").AddLearner(fake.PeerURL("b"))
 	fmt.Println(err, "- members:", len(c.Members()))

@@ -56,6 +56,9 @@ func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
 		// It was adopted while it looked for peers that have all left since. It needs a restart, and looks merely cut off.
 		return c.config.Engine == AIStore && d.forgotten && n.runs() && !n.proc.joined
 	}
+	if c.config.Engine == Zen2 && c.config.SelfStarting && d.memberID != "" && d.clusterID == "" {
+		return true // for all that the host can tell it runs on with the founder list, and only its highest ordinal can be deleted
+	}
 	knownByID := d.onRecord || c.config.Engine == Etcd
 	if !knownByID && d.forgotten {
 		return true // nothing is left to say whether it held data

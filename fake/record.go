@@ -53,7 +53,12 @@ func (c *Cluster) noteStored() {
 
 // vanished reports whether there is neither a record nor a disk to say that there was a cluster.
 func (c *Cluster) vanished() bool {
-	return c.recordLost && !slices.ContainsFunc(c.nodes, func(n *node) bool { return n.disk != nil && n.disk.clusterID != "" && !n.disk.dead })
+	return c.recordLost && !slices.ContainsFunc(c.nodes, func(n *node) bool {
+		if n.disk == nil || n.disk.dead || n.disk.clusterID == "" {
+			return false
+		}
+		return c.config.Engine != Etcd || n.disk.raft.commit.committed // a founder has the cluster's ID before it has met anyone
+	})
 }
 
 // Rescue has a person try to recover the cluster, whether or not it needs that, by the plan of a [quorate.Reconciler] with

@@ -9,7 +9,7 @@
 //
 // For your resource's status:
 //
-//   - [Conditions] and [ErrorConditions] turn a result or an error into Ready, Reconciling and Stalled.
+//   - [Conditions] and [ErrorConditions] turn a result or an error into Ready, Reconciling, Stalled and Degraded.
 //   - [EventFor] says whether a result is worth an event.
 //
 // # Your duties

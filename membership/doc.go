@@ -8,11 +8,12 @@
 //   - [Plan] forecasts all the steps, with the margin after each.
 //   - [Check] is the guard alone, for code that chooses its own steps.
 //   - [Track] keeps the clocks, the tries and the pending steps from one observation to the next.
+//   - [Memory.Escalate] calls a person for a wait that gets nowhere, and [Warnings] lists what is known to be wrong.
 //
 // # The rules
 //
 // The margin is how many further failures the cluster survives. A member is leaving if the goal does not name it or
-// lists it under Replace, if its disk was wiped, or if it is a voter that has been down for ReplaceAfter.
+// lists it under Replace, if its disk was wiped, or if it is a voter that has been failing for ReplaceAfter; see [Failure].
 //
 //  1. A change of membership, or a restart of a voter that is up, needs quorum before it and keeps quorum throughout.
 //     One member changes in a step. Where no restart can keep quorum the verdict is Blocked, unless AllowDowntime.
@@ -34,6 +35,9 @@
 //  9. Of the orders that these rules allow, the planner takes one whose lowest margin is highest; then the one that
 //     best spreads the voters over the zones; then it removes the highest ordinal and adds the lowest.
 //  10. An Ordered goal limits only which names the host has: the next ordinal is created, and the highest dropped.
+//  11. A member that the leader hears is never called failed, and no step relies on it.
+//  12. A member that fails on a revision which runs nowhere keeps its disk, and nobody else is restarted onto that revision.
+//  13. A process that has ended gets a new one on its own disk. One that has been asked to stop counts as down for a step.
 //
 // # Your duties
 //
@@ -41,7 +45,8 @@
 //
 //   - Observe the live cluster each time, never a cache, and set Cluster.Stale unless the list of members is
 //     authoritative. For etcd that is a linearizable list.
-//   - Report a member as Up only if it answered for itself, and as Unknown if you could not find out.
+//   - Report a member as Up only if it answered for itself, and as Unknown if you could not find out. Before you call one
+//     Down, ask the leader about it, and set its Witness.
 //   - Pass every observation through [Track]. Before you send a step, store [Memory.Begin] by compare-and-set against
 //     the memory that you read before observing. Without that, two controllers or one retry can each take a step that
 //     is safe alone.

@@ -3,6 +3,7 @@ package membership
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 // promote is the end of rule 5. An outdated learner is restarted first, while that still costs no quorum.
@@ -83,12 +84,18 @@ func (p *planner) mayJoin(i int) *Refusal {
 			tries.Count, m.Name, brief(backoff(tries.Count)-tries.Idle)))
 		r.RetryAfter = backoff(tries.Count) - tries.Idle
 		return r
-	case role == Voter && n.voters+n.joining > n.want:
+	case role == Voter && n.voters+n.joining > n.want && !p.mayFreeADrain(m):
 		return p.noSurge(m)
 	case role == Learner && (n.vacant > 0 || n.returning > 0 && n.kept > 1):
 		return wait(ReasonAwaitingReplacement, m.Name+" joins after the voters, which need the learner's place on their way in.")
 	}
 	return nil
+}
+
+// mayFreeADrain reports whether a newcomer has a disk, while a drain is stuck. It may have been a member between two
+// observations, and have the only copy of what that drain waits for.
+func (p *planner) mayFreeADrain(m *Member) bool {
+	return m.Disk != "" && slices.ContainsFunc(p.c.Members, func(o Member) bool { return o.Drain == DrainStuck })
 }
 
 func tooManyTries(m *Member, tries Tries) *Refusal {

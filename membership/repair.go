@@ -65,7 +65,7 @@ func (p *planner) removeFailed() bool {
 // revive is rule 8: what costs no quorum never waits for quorum, nor for one another. A leaving member is revived only
 // if the cluster needs it in order to let it go: for its vote, or for its data.
 func (p *planner) revive() bool {
-	needed := p.margin < 0 || p.c.Stale || p.together
+	needed := p.margin < 0 || p.c.Stale || p.together || p.c.corruption() != nil
 	hopeless := p.quorumLost()
 	return p.census.ailing > 0 && p.try(func(i int) choice {
 		m, in := &p.c.Members[i], p.intents.at(i)

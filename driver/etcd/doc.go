@@ -5,6 +5,8 @@
 // if it serves a linearizable read. A learner is up if it applies an entry that was committed during the observation;
 // to have one on an idle cluster, the driver lists the alarms, which goes through the log and changes nothing.
 //
+// Before it calls a member down, it asks the leader whether that still hears it; see Config.WitnessClient.
+//
 // At each start of a member, [StampDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer
 // into etcd's flags. [Driver.Ask] serves quorate.Discover.
 //

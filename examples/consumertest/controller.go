@@ -49,7 +49,8 @@ func (c *Controller) Reconcile(ctx context.Context, want []string) error {
 	names := slices.Sorted(maps.Keys(machines))
 	client, members := c.observe(ctx, names, slices.Concat(names, want))
 	if client == nil {
-		// Without quorum, all that can be done is to start what has stopped.
+		// Without quorum, all that can be done is to start what has stopped. An outage says nothing about any one member.
+		c.downSince = nil
 		err = errors.New("there is no quorum")
 		for _, name := range names {
 			if !machines[name] {

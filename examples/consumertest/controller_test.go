@@ -2,6 +2,7 @@ package consumertest
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/quorate-go/quorate/bootstrap"
@@ -11,13 +12,16 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
+// unhandled is what the controller does not claim to handle.
+var unhandled = []scenario.Kind{
+	scenario.Roll, scenario.BadRoll, scenario.BlindRoll, scenario.Replace, // it has no revisions
+	scenario.Pause, scenario.Delay, scenario.Duplicate, // nor a guard against a rival, or its own late calls
+	scenario.Wipe, scenario.Rewind, scenario.Corrupt, // it does not look at a disk
+	scenario.Hide, scenario.Linger, scenario.End, // and takes whatever does not answer for dead
+}
+
 func TestController(t *testing.T) {
-	scenario.Check(t, start, scenario.Options{
-		Scenarios: 400,
-		// It has no revisions, cannot tell a wiped disk, and has no guard against a rival or its own late calls.
-		Without: []scenario.Kind{scenario.Roll, scenario.BadRoll, scenario.Replace, scenario.Wipe, scenario.Pause, scenario.Delay, scenario.Duplicate},
-		Adjust:  runningOnMachines,
-	})
+	scenario.Check(t, start, scenario.Options{Strict: true, Scenarios: 400, Without: unhandled, Adjust: runningOnMachines})
 }
 
 func start(c *fake.Cluster) scenario.Controller {
@@ -34,15 +38,15 @@ func start(c *fake.Cluster) scenario.Controller {
 func runningOnMachines(s *scenario.Scenario) { s.Founded, s.SelfStarting = true, false }
 
 // Let a fault back in, and the search shows what the controller lacks. Run with -v to read the timeline.
-func TestControllerCannotTellAWipedDisk(t *testing.T) {
-	_, failure := scenario.Search(start, scenario.Options{
-		Without: []scenario.Kind{scenario.Roll, scenario.BadRoll, scenario.Replace, scenario.Pause, scenario.Delay, scenario.Duplicate},
-		Adjust:  runningOnMachines,
-	})
-	if failure == nil {
-		t.Fatal("no scenario broke it")
+func TestWhatTheControllerLacks(t *testing.T) {
+	for _, kind := range []scenario.Kind{scenario.Wipe, scenario.Hide} {
+		others := slices.DeleteFunc(slices.Clone(unhandled), func(k scenario.Kind) bool { return k == kind })
+		_, failure := scenario.Search(start, scenario.Options{Strict: true, Without: others, Adjust: runningOnMachines})
+		if failure == nil {
+			t.Fatalf("no scenario with %s broke it", kind)
+		}
+		t.Log(failure)
 	}
-	t.Log(failure)
 }
 
 // machines is the controller's own interface, on the fake's host.

@@ -4,7 +4,7 @@
 //	func TestController(t *testing.T) {
 //		scenario.Check(t, func(c *fake.Cluster) scenario.Controller {
 //			return newController(c).Reconcile
-//		}, scenario.Options{})
+//		}, scenario.Options{Strict: true})
 //	}
 //
 // A [Scenario] is a cluster and a short list of events: changes of the goal, faults of members, and faults of the
