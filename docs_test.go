@@ -68,7 +68,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 func TestPurePackagesStayPure(t *testing.T) {
 	allowed := strings.Fields("bytes cmp encoding/json errors fmt hash/fnv maps math math/bits slices strconv strings time unicode unicode/utf8")
 	impure := regexp.MustCompile(`time\.(Now|Since|Until|Sleep|After|New)|fmt\.Print|(?m)^\s*go `)
-	for _, pkg := range []string{"quorum", "membership", "bootstrap"} {
+	for _, pkg := range []string{"quorum", "membership", "internal/seat", "bootstrap", "internal/merge", "internal/decide"} {
 		for name, text := range files(t, ".go") {
 			if path.Dir(name) != pkg {
 				continue

@@ -47,10 +47,14 @@ func (g Gate) Admit(ctx context.Context, name string, disk bootstrap.Disk) (boot
 	if err != nil {
 		return bootstrap.Settings{}, err
 	}
-	if verdict, stopped := verdictOf(d.Action); stopped {
-		return bootstrap.Settings{}, &membership.Refusal{Verdict: verdict, Reason: d.Reason, Message: d.Message}
+	switch d.Action {
+	case bootstrap.Wait:
+		return bootstrap.Settings{}, &membership.Refusal{Verdict: membership.Wait, Reason: d.Reason, Message: d.Message}
+	case bootstrap.Refuse:
+		return bootstrap.Settings{}, &membership.Refusal{Verdict: membership.Blocked, Reason: d.Reason, Message: d.Message}
+	default:
+		return d.Settings, nil
 	}
-	return d.Settings, nil
 }
 
 // Await is [Gate.Admit] for a process that starts on its own: it asks again for as long as it is told to wait.
@@ -65,13 +69,6 @@ func (g Gate) Await(ctx context.Context, name string, disk bootstrap.Disk) (boot
 			return settings, fmt.Errorf("%w, while told to wait: %w", ended, err)
 		}
 	}
-}
-
-func verdictOf(a bootstrap.Action) (_ membership.Verdict, stopped bool) {
-	if a == bootstrap.Refuse {
-		return membership.Blocked, true
-	}
-	return membership.Wait, a == bootstrap.Wait
 }
 
 const stampFile = "quorate-stamp"

@@ -60,9 +60,3 @@ const (
 	// Ended says that the host has seen it end, and will not restart it: a pod in the phase Failed. It is sent a restart.
 	Ended ProcessState = "ended"
 )
-
-// running reports whether the engine runs in the process, and is meant to go on.
-func (i *Instance) running() bool { return i.Process != "" && i.State == Running }
-
-// mayRun reports whether the engine may be running in the process. Asked to stop is not stopped.
-func (i *Instance) mayRun() bool { return i.running() || i.Process != "" && i.State == Stopping }

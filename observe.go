@@ -1,151 +1,108 @@
 package quorate
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"errors"
 
 	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/internal/decide"
+	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
 )
 
-// An observation is what the host and then the engine said. The host comes first: the other way round, a probe of a
-// process that has since been replaced would vouch for its successor.
+// An observation is what the host and the engine said, and what follows from it.
 type observation struct {
-	instances map[string]*Instance
-	names     []string // of the goal, the host and the record, sorted
-	view      View
-	engineErr error
-	engine    *membership.Engine
-	margin    int
+	host   *merge.Inventory
+	view   View
+	merged merge.Output
+	cause  error // the driver's errors; without the engine there may still be members to start
 }
 
-// observe returns an error only for the host. Without the engine there may still be members to start. The driver
-// asks the instances that pass the filter.
-func (r *Reconciler) observe(ctx context.Context, goal *membership.Goal, rec *bootstrap.Record, ask func(*Instance) bool) (*observation, error) {
+// A hostError says that the host could not be observed. Without its list nothing can be decided.
+type hostError struct{ cause error }
+
+func (e hostError) Error() string { return "observing the host: " + e.cause.Error() }
+func (e hostError) Unwrap() error { return e.cause }
+
+var errProcessChanged = errors.New("a process changed during the observation")
+
+// observe looks at the cluster, and merges what it sees with the record.
+//
+// A look that shows a pending step done is followed by another, since part of it may date from before the step landed. Each
+// of those settles a pending step, so this ends.
+func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, rec merge.Record) (observation, error) {
+	var seen observation
+	for {
+		in, view, err := r.look(ctx, goal, rec, (*merge.Inventory).Query)
+		if err != nil {
+			return seen, err
+		}
+		if rec.NeedsToken() {
+			in.Token = r.config.NewToken()
+		}
+		merged, err := merge.Merge(in)
+		if err != nil {
+			return seen, join(err, in.View.Err)
+		}
+		seen = observation{host: in.Host, view: view, merged: merged, cause: join(merged.EngineErr, seen.cause)}
+		if rec = merged.Record; !merged.Landed {
+			return seen, ctx.Err() // what a cancelled probe failed to reach is not down
+		}
+	}
+}
+
+// look asks the host, and then the engine. The other way round, a probe of a process that has since been replaced would
+// vouch for its successor. Its error is a hostError.
+func (r *Reconciler) look(ctx context.Context, goal membership.Goal, rec merge.Record,
+	query func(*merge.Inventory, *bootstrap.Record) merge.Query,
+) (merge.Input, View, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
 	list, err := r.config.Host.Observe(ctx)
 	if err != nil {
-		return nil, err
+		return merge.Input{}, View{}, hostError{err}
 	}
-	o := &observation{instances: make(map[string]*Instance, len(list))}
-	o.names = make([]string, 0, len(list)+len(goal.Members)+len(rec.Seats))
+	host, err := merge.NewInventory(instancesToMerge(list), &goal, &rec.Bootstrap)
+	if err != nil {
+		return merge.Input{}, View{}, hostError{err}
+	}
+	view, err := r.config.Driver.Observe(ctx, Query(query(host, &rec.Bootstrap)))
+	return merge.Input{Record: rec, Goal: goal, Engine: r.policy().Engine, Host: host, View: viewToMerge(&view, err),
+		Vouched: r.config.Vouched, Now: r.config.Now()}, view, nil
+}
+
+// confirmProcesses asks the host once more, if the plan relies on the processes that were probed.
+func (r *Reconciler) confirmProcesses(ctx context.Context, seen *observation, plan *decide.Plan) error {
+	if !plan.ReliesOnProcesses() {
+		return nil
+	}
+	list, err := r.config.Host.Observe(ctx)
+	if err != nil {
+		return hostError{err}
+	}
+	if !seen.host.SameProcesses(instancesToMerge(list)) {
+		return errProcessChanged
+	}
+	return nil
+}
+
+// Package merge cannot import this one, so it has its own copies of the types that a Host and a Driver return.
+
+func instancesToMerge(list []Instance) []merge.Instance {
+	all := make([]merge.Instance, len(list))
 	for i := range list {
 		inst := &list[i]
-		if err := membership.CheckName(inst.Name); err != nil {
-			return nil, fmt.Errorf("it lists a bad %w", err)
-		}
-		if o.instances[inst.Name] != nil {
-			return nil, fmt.Errorf("it lists %s twice", inst.Name)
-		}
-		o.instances[inst.Name], o.names = inst, append(o.names, inst.Name)
-	}
-	for i := range goal.Members {
-		if name := goal.Members[i].Name; o.instances[name] == nil {
-			o.names = append(o.names, name)
-		}
-	}
-	for i := range rec.Seats {
-		if name := rec.Seats[i].Name; name != "" && o.instances[name] == nil {
-			o.names = append(o.names, name)
-		}
-	}
-	slices.Sort(o.names)
-	o.names = slices.Compact(o.names)
-	q := o.query(rec, ask)
-	o.view, o.engineErr = r.config.Driver.Observe(ctx, q)
-	if rec.ClusterID != "" && o.view.ClusterID != "" && o.view.ClusterID != rec.ClusterID {
-		o.view = View{Identities: o.view.Identities}
-	}
-	o.view.Authoritative = o.view.Authoritative && o.engineErr == nil
-	if rec.Phase == bootstrap.Unclaimed && len(list) == 0 {
-		o.engineErr = nil // nothing was expected to answer
-	}
-	return o, nil
-}
-
-func (o *observation) query(rec *bootstrap.Record, ask func(*Instance) bool) Query {
-	q := Query{ClusterID: rec.ClusterID, Known: make([]bootstrap.Peer, len(o.names)), Ask: make([]string, 0, len(o.names))}
-	seats := make([]*bootstrap.Seat, len(o.names))
-	for i, name := range o.names {
-		q.Known[i].Name = name
-	}
-	for i := range rec.Seats {
-		s := &rec.Seats[i]
-		at, named := slices.BinarySearch(o.names, s.Name)
-		if named && (seats[at] == nil || !s.Removed) {
-			seats[at] = s
-		}
-		switch peer := (bootstrap.Peer{Name: s.Name, ID: s.ID, Address: s.Address}); {
-		case s.Removed:
-		case named:
-			q.Known[at] = peer
-		default:
-			q.Known = append(q.Known, peer)
-		}
-	}
-	for i, name := range o.names {
-		inst, seat := o.instances[name], seats[i]
-		switch {
-		case seat != nil && seat.Removed:
-		case inst != nil && ask(inst),
-			// A member may be alive where the host cannot see it, and nothing must be founded or replaced beside it.
-			inst == nil && (rec.Phase == bootstrap.Unclaimed || seat != nil && seat.Used):
-			q.Ask = append(q.Ask, name)
-		}
-	}
-	return q
-}
-
-// about returns the evidence about one name. The host lists every disk, so a name that it lacks has an empty one.
-func (o *observation) about(name string) bootstrap.Evidence {
-	e := bootstrap.Evidence{Name: name, ClusterID: o.view.Identities[name], Disk: bootstrap.Disk{Contents: bootstrap.Empty}}
-	if inst := o.instances[name]; inst != nil {
-		e.Disk, e.Process, e.Running = inst.Disk, inst.Process, inst.mayRun()
-	} else if e.ClusterID != "" {
-		e.Disk.Contents = bootstrap.Data
-	}
-	e.Quorate = o.view.Authoritative && e.ClusterID != "" && e.ClusterID == o.view.ClusterID
-	return e
-}
-
-func (o *observation) evidence(vouched []string) []bootstrap.Evidence {
-	all := make([]bootstrap.Evidence, len(o.names))
-	for i, name := range o.names {
-		all[i] = o.about(name)
-		all[i].Vouched = all[i].Disk.ID != "" && all[i].Disk.Contents == bootstrap.Unknown && slices.Contains(vouched, all[i].Disk.ID)
+		all[i] = merge.Instance{Name: inst.Name, Pool: inst.Pool, Zone: inst.Zone, Revision: inst.Revision, Process: inst.Process,
+			State: merge.ProcessState(inst.State), Detail: inst.Detail, Disk: inst.Disk, Ephemeral: inst.Ephemeral}
 	}
 	return all
 }
 
-// founders picks the goal's voters that would found a cluster: all of them, or as many as the goal or the engine wants,
-// spread over the zones.
-func founders(goal *membership.Goal, most int) (founders, others []string) {
-	founders = make([]string, 0, len(goal.Members))
-	for i := range goal.Members {
-		if s := &goal.Members[i]; s.Role == "" || s.Role == membership.Voter {
-			founders = append(founders, s.Name)
-		} else {
-			others = append(others, s.Name)
-		}
+func viewToMerge(v *View, err error) merge.View {
+	nodes := make([]*merge.Node, len(v.Nodes))
+	for i := range nodes {
+		nodes[i] = (*merge.Node)(&v.Nodes[i])
 	}
-	n := min(len(founders), cmp.Or(goal.Voters, len(founders)), cmp.Or(most, len(founders)))
-	if n == len(founders) {
-		return founders, others
-	}
-	slices.SortFunc(founders, membership.CompareNames)
-	if !goal.Ordered {
-		zones, crowd, depth := map[string]string{}, map[string]int{}, map[string]int{}
-		for _, s := range goal.Members {
-			zones[s.Name] = s.Zone
-		}
-		for _, name := range founders {
-			depth[name] = crowd[zones[name]]
-			crowd[zones[name]]++
-		}
-		slices.SortStableFunc(founders, func(a, b string) int { return depth[a] - depth[b] })
-	}
-	return founders[:n:n], append(others, founders[n:]...)
+	return merge.View{Authoritative: v.Authoritative, ClusterID: v.ClusterID, Nodes: nodes, Identities: v.Identities,
+		Busy: v.Busy, Leftovers: v.Leftovers, MaxLearners: v.MaxLearners, Alarms: v.Alarms, Err: err}
 }

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
 	"github.com/quorate-go/quorate/statemachine"
 )
@@ -83,50 +82,6 @@ func New(c Config) (*Reconciler, error) {
 	return &Reconciler{config: c, ledger: l}, nil
 }
 
-// The reasons that a Reconciler adds to those of packages membership and bootstrap.
-const (
-	ReasonEngineUnreachable membership.Reason = "EngineUnreachable"
-	ReasonHostUnreachable   membership.Reason = "HostUnreachable"
-	ReasonObserveAgain      membership.Reason = "ObserveAgain" // the record or a process changed during the observation
-)
-
-// Outcome is how an apply ended.
-type Outcome string
-
-// The outcomes. The zero value means that there was no step.
-const (
-	OutcomeApplied Outcome = "applied"
-	OutcomeRefused Outcome = "refused" // it did not take effect, and never will
-	OutcomeUnknown Outcome = "unknown" // it may take effect at any moment
-)
-
-// A Result is what one Step saw, decided and did. With an error it is zero.
-type Result struct {
-	// Decision has the verdict, with its reason and message. Its RetryAfter is always positive here, whatever the
-	// verdict, so it can be a controller-runtime RequeueAfter as it stands. It is a few milliseconds after a step or a
-	// change, grows while nothing happens, and is 30 seconds after Done or Blocked. Waiting longer is safe; but a gap of
-	// over two minutes does not count toward ReplaceAfter or JoinTimeout.
-	//
-	// A step that has got nowhere for Policy.StallAfter is still sent now and then. The verdict is Blocked even so, with
-	// that Step and its Outcome.
-	Decision membership.Decision
-	// Cluster is the observation that the decision was made on.
-	Cluster membership.Cluster
-
-	Phase     bootstrap.Phase
-	ClusterID string
-	// Ready says that the cluster is on record as formed, and has quorum. Let no client in before it first is.
-	Ready bool
-
-	Outcome Outcome
-	// Cause has every error of the Host, the Driver and the Store that this Step went on from: those that kept something
-	// from being observed, that of the apply, and that of storing the apply's error. Use errors.Is and errors.As on it.
-	// The Driver's is left out only while there is neither a record nor anything on the host, when nobody could answer.
-	Cause error
-	// Warnings are what is known to be wrong, the gravest first. Even a cluster that is Done and Ready may have some.
-	Warnings []membership.Warning
-}
-
 // ErrStaleGoal is wrapped by the error for a goal whose generation is lower than one already seen.
 var ErrStaleGoal = errors.New("the goal is older than one already seen")
 
@@ -141,13 +96,15 @@ var ErrStaleGoal = errors.New("the goal is older than one already seen")
 //   - the context has ended, or the Store has failed. A write that failed may have landed, and then the next Step finds
 //     its step pending.
 func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, error) {
-	snap, err := r.open(ctx, &goal)
+	stored, err := r.read(ctx, &goal)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := r.step(ctx, &goal, snap)
+	result, err := r.step(ctx, goal, stored)
 	if err != nil {
-		return Result{}, err
+		if result, err = r.asWait(ctx, goal, stored, result, err); err != nil {
+			return Result{}, err
+		}
 	}
 	r.log(ctx, &result)
 	if r.config.OnResult != nil {
@@ -156,8 +113,8 @@ func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, er
 	return result, nil
 }
 
-// open checks the goal, and reads the record.
-func (r *Reconciler) open(ctx context.Context, goal *membership.Goal) (*snapshot, error) {
+// read checks the goal, and reads the record.
+func (r *Reconciler) read(ctx context.Context, goal *membership.Goal) (*snapshot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -222,32 +179,6 @@ func (r *Reconciler) Forget(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (r *Reconciler) log(ctx context.Context, result *Result) {
-	if r.config.Logger == nil {
-		return
-	}
-	d := result.Decision
-	level := slog.LevelInfo
-	switch before := r.logged.Swap(&d.Reason); {
-	case d.Verdict != membership.Act && before != nil && *before == d.Reason:
-		level = slog.LevelDebug
-	case d.Verdict == membership.Blocked || result.Outcome == OutcomeUnknown:
-		level = slog.LevelWarn
-	}
-	attrs := []slog.Attr{slog.String("key", r.config.Key), slog.String("verdict", string(d.Verdict)),
-		slog.String("reason", string(d.Reason)), slog.Int("margin", d.Margin)}
-	for _, w := range result.Warnings[:min(len(result.Warnings), 1)] {
-		attrs = append(attrs, slog.String("warning", w.Message), slog.Int("warnings", len(result.Warnings)))
-	}
-	if result.Outcome != "" {
-		attrs = append(attrs, slog.String("step", d.Step.String()), slog.String("outcome", string(result.Outcome)))
-	}
-	if result.Cause != nil {
-		attrs = append(attrs, slog.String("cause", result.Cause.Error()))
-	}
-	r.config.Logger.LogAttrs(ctx, level, d.Message, attrs...)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/internal/stored"
 	"github.com/quorate-go/quorate/membership"
 	"github.com/quorate-go/quorate/statemachine"
@@ -31,11 +32,23 @@ type record struct {
 	TriedGoal string `json:"triedGoal,omitempty"`
 }
 
+// state returns the part of the record that packages merge and decide work on.
+func (r *record) state() merge.Record {
+	return merge.Record{Bootstrap: r.Bootstrap, Memory: r.Memory, TriedGoal: r.TriedGoal}
+}
+
+// with returns the same owner's record with another state.
+func (r *record) with(state merge.Record, generation int64) *record {
+	return &record{Owner: r.Owner, Generation: generation, Bootstrap: state.Bootstrap, Memory: state.Memory, TriedGoal: state.TriedGoal}
+}
+
 // outdates reports whether the record is worth writing over the stored one.
 func (r *record) outdates(stored *record) bool {
 	a, b := &r.Bootstrap, &stored.Bootstrap
-	return r.Generation != stored.Generation || r.TriedGoal != stored.TriedGoal || r.Memory.Outdates(stored.Memory) ||
-		a.Phase != b.Phase || a.Token != b.Token || a.ClusterID != b.ClusterID || !slices.Equal(a.Seats, b.Seats)
+	sameGoal := r.Generation == stored.Generation && r.TriedGoal == stored.TriedGoal
+	sameCluster := a.Phase == b.Phase && a.Token == b.Token && a.ClusterID == b.ClusterID
+	sameMembers := slices.Equal(a.Seats, b.Seats) && !r.Memory.Outdates(stored.Memory)
+	return !sameGoal || !sameCluster || !sameMembers
 }
 
 // A snapshot is a record as it is stored at one version. Nothing in it is changed in place.
@@ -91,10 +104,11 @@ func (l ledger) load(ctx context.Context, last *snapshot) (*snapshot, error) {
 // validate refuses a record that decodes and makes no sense, above all one that would pass for "never founded".
 func (r *record) validate() error {
 	b := &r.Bootstrap
+	hasCluster := b.Token != "" || b.ClusterID != "" || len(b.Seats)+len(b.Founders) > 0
 	switch {
 	case r.Owner == "":
 		return fmt.Errorf("%w: it has no owner", stored.ErrDamaged)
-	case b.Phase == bootstrap.Unclaimed && (!r.Unclaimed || b.Token != "" || b.ClusterID != "" || len(b.Seats)+len(b.Founders) > 0):
+	case b.Phase == bootstrap.Unclaimed && (!r.Unclaimed || hasCluster):
 		return fmt.Errorf("%w: it has lost its phase", stored.ErrDamaged)
 	}
 	if err := b.Validate(); err != nil {

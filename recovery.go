@@ -1,12 +1,11 @@
 package quorate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -16,13 +15,13 @@ func (r *Reconciler) PlanRecovery(ctx context.Context) (bootstrap.Recovery, erro
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	o, err := r.survey(ctx, snap)
+	s, err := r.survey(ctx, snap)
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, r.recoveryEvidence(o, snap))
-	if err == nil && o.engineErr != nil {
-		plan.AtRisk += " The engine cannot be reached: " + o.engineErr.Error() + "."
+	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, s.evidence)
+	if err == nil && s.engineErr != nil {
+		plan.AtRisk += " The engine cannot be reached: " + s.engineErr.Error() + "."
 	}
 	return plan, err
 }
@@ -46,84 +45,30 @@ func (r *Reconciler) FinishRecovery(ctx context.Context, a bootstrap.Authorizati
 
 func (r *Reconciler) recover(ctx context.Context, change func(bootstrap.Record, []bootstrap.Evidence) (bootstrap.Record, error)) error {
 	return r.ledger.update(ctx, func(snap *snapshot) (*record, error) {
-		o, err := r.survey(ctx, snap)
+		s, err := r.survey(ctx, snap)
 		if err != nil {
 			return nil, err
 		}
-		next := snap.record
-		next.Memory, next.TriedGoal = membership.Memory{}, "" // its steps were for the cluster that is lost
-		next.Bootstrap, err = change(snap.Bootstrap, r.recoveryEvidence(o, snap))
-		if err != nil && o.engineErr != nil {
-			err = fmt.Errorf("%w (the engine cannot be reached: %w)", err, o.engineErr)
+		changed, err := change(snap.Bootstrap, s.evidence)
+		if err != nil && s.engineErr != nil {
+			err = fmt.Errorf("%w (the engine cannot be reached: %w)", err, s.engineErr)
 		}
-		return &next, err
+		// The memory is left behind: its pending steps were for the cluster that is lost.
+		return snap.with(merge.Record{Bootstrap: changed}, snap.Generation), err
 	})
 }
 
-// survey observes for a recovery. It also asks the members that the host says have failed, in case the host is wrong.
-func (r *Reconciler) survey(ctx context.Context, snap *snapshot) (*observation, error) {
-	o, err := r.observe(ctx, &membership.Goal{}, &snap.Bootstrap, func(inst *Instance) bool { return inst.mayRun() || inst.State == Failed })
+// A survey is an observation for a recovery.
+type survey struct {
+	evidence  []bootstrap.Evidence
+	engineErr error
+}
+
+func (r *Reconciler) survey(ctx context.Context, snap *snapshot) (survey, error) {
+	in, _, err := r.look(ctx, membership.Goal{}, snap.state(), (*merge.Inventory).RecoveryQuery)
 	if err != nil {
-		return nil, fmt.Errorf("observing the host: %w", err)
+		return survey{}, err
 	}
-	return o, ctx.Err()
-}
-
-// recoveryEvidence adds what only a recovery needs: who may be running out of sight, and how far the running ones are.
-func (r *Reconciler) recoveryEvidence(o *observation, snap *snapshot) []bootstrap.Evidence {
-	all, running := o.evidence(nil), 0
-	for i := range all {
-		if all[i].Running = r.mayRun(o.instances[all[i].Name]); all[i].Running {
-			running++
-		}
-	}
-	inTheDark := o.engineErr != nil || r.quorumMayReturn(o, snap)
-	for i := range all {
-		e := &all[i]
-		var node Node
-		if at := slices.IndexFunc(o.view.Nodes, func(n Node) bool { return n.Member.Name == e.Name }); at >= 0 {
-			node = o.view.Nodes[at]
-		}
-		// The record may lack the last change, so one that does not answer may have a quorum with any of the others.
-		silent := e.ClusterID == "" && node.Member.Health != membership.Lagging && running > 1
-		e.Unobserved = e.Running && (inTheDark || silent || o.instances[e.Name].State == Stopping)
-		if e.Disk.Index == 0 {
-			e.Disk.Term, e.Disk.Index = node.Term, cmp.Or(node.Index, node.Member.Progress)
-		}
-	}
-	return all
-}
-
-// mayRun reports whether the engine may be running in the instance, which may be nil, going by the host and by a person.
-func (r *Reconciler) mayRun(inst *Instance) bool {
-	return inst != nil && inst.mayRun() && !slices.Contains(r.config.Ended, inst.Process)
-}
-
-// quorumMayReturn reports whether the members that may be running make a quorum by the engine's own rule, which need not be
-// a majority of the voters. AIStore elects a primary out of one proxy and enough targets, and takes a while over it.
-func (r *Reconciler) quorumMayReturn(o *observation, snap *snapshot) bool {
-	engine := r.policy().Engine
-	o.engine = &engine
-	rd := round{observation: o, next: snap.record, earlier: snap.Bootstrap.Seats}
-	c := rd.members()
-	for i := range c.Members {
-		if m := &c.Members[i]; r.mayRun(o.instances[m.Name]) && !m.Wiped {
-			m.Health = membership.Up
-		}
-	}
-	if rd.accountsForQuorum(c) {
-		return true
-	}
-	// The record may lack the last change, which the running members know of or which may have landed unseen.
-	c.Members = slices.DeleteFunc(c.Members, func(m membership.Member) bool {
-		unlisted := len(o.view.Nodes) > 0 && o.node(m.ID) == nil
-		removalPending := snap.Memory.MayLand(membership.Step{Op: membership.OpRemove, Member: m.Name, ID: m.ID})
-		return m.Health != membership.Up && (unlisted || removalPending)
-	})
-	for i := range c.Members {
-		if node := o.node(c.Members[i].ID); node != nil && node.Member.Role == membership.Voter {
-			c.Members[i].Role = membership.Voter
-		}
-	}
-	return rd.accountsForQuorum(c)
+	evidence, engineErr := merge.RecoveryEvidence(in, r.config.Ended)
+	return survey{evidence, engineErr}, ctx.Err()
 }

@@ -59,10 +59,10 @@ func (e *Evidence) empty() bool {
 	return !e.hasData() && (e.Disk.Contents == Empty || e.Vouched)
 }
 
-// A dossier is evidence in the order of its names.
-type dossier []Evidence
+// An evidenceSet is valid evidence, in the order of its names.
+type evidenceSet []Evidence
 
-func compile(evidence []Evidence) (dossier, error) {
+func newEvidenceSet(evidence []Evidence) (evidenceSet, error) {
 	if len(evidence) > membership.MaxMembers {
 		return nil, &membership.InputError{Field: "evidence", Problem: fmt.Sprintf("has %d entries, and the limit is %d", len(evidence), membership.MaxMembers)}
 	}
@@ -99,38 +99,17 @@ func checkName(field, name string) error {
 	return nil
 }
 
-func (d dossier) about(name string) Evidence {
-	for lo, hi := 0, len(d); lo < hi; {
-		switch mid := (lo + hi) / 2; {
-		case d[mid].Name == name:
-			return d[mid]
-		case d[mid].Name < name:
-			lo = mid + 1
-		default:
-			hi = mid
-		}
+// about returns the evidence about a name, which the caller must not change.
+func (ev evidenceSet) about(name string) *Evidence {
+	at, found := slices.BinarySearchFunc(ev, name, func(e Evidence, name string) int { return strings.Compare(e.Name, name) })
+	if !found {
+		return &Evidence{Name: name}
 	}
-	return Evidence{Name: name}
+	return &ev[at]
 }
 
-// identity returns the one cluster that the record and the evidence speak of, or a description of two.
-func (d dossier) identity(r *Record) (id, conflict string) {
-	id, source := r.ClusterID, "the record"
-	for i := range d {
-		for _, other := range [...]string{d[i].ClusterID, d[i].Disk.ClusterID} {
-			if other == "" || other == id {
-				continue
-			}
-			if at := r.seat(d[i].Name); at >= 0 && r.Seats[at].Fenced {
-				continue
-			}
-			if id != "" {
-				return "", fmt.Sprintf("%s has cluster %s, and %s has cluster %s", source, id, d[i].Name, other)
-			}
-			id, source = other, d[i].Name
-		}
-	}
-	return id, ""
+func (ev evidenceSet) hasQuorum() bool {
+	return slices.ContainsFunc(ev, func(e Evidence) bool { return e.Quorate })
 }
 
 // list joins names for a message, and cuts a long list short.

@@ -45,7 +45,8 @@ type Location struct {
 // and, if clusterID is given, every other cluster. Of conflicting reports the newest wins.
 func Locate(reports []Report, self, clusterID string) (Location, error) {
 	reports = slices.DeleteFunc(slices.Clone(reports), func(r Report) bool {
-		return r.ClusterID == "" || clusterID != "" && r.ClusterID != clusterID || r.From.is(self)
+		otherCluster := clusterID != "" && r.ClusterID != clusterID
+		return r.ClusterID == "" || otherCluster || r.From.is(self)
 	})
 	if len(reports) == 0 {
 		return Location{}, ErrNoCluster
@@ -86,5 +87,5 @@ func Locate(reports []Report, self, clusterID string) (Location, error) {
 }
 
 func (p Peer) is(who string) bool {
-	return who != "" && (p.Name == who || p.ID == who || p.Address == who)
+	return who != "" && slices.Contains([]string{p.Name, p.ID, p.Address}, who)
 }

@@ -43,7 +43,8 @@ type SeenDisk struct {
 	ClusterID string   `json:"clusterID,omitempty"`
 }
 
-// A Seat is one member's right to run, on one disk.
+// A Seat is one member's right to run, on one disk. This is its stored form. Between them its flags spell one of seven
+// stages, which the repository's docs/architecture.md draws.
 type Seat struct {
 	Name string `json:"name,omitempty"`
 	// ID and Address are the engine's, once it lists the member.
@@ -84,17 +85,6 @@ type Seat struct {
 	Process string `json:"process,omitempty"`
 }
 
-// Lingers reports whether the evidence is still of the disk that a removed or abandoned seat left behind.
-func (s Seat) Lingers(e Evidence) bool {
-	switch {
-	case s.Disk != "":
-		return e.Disk.ID == s.Disk
-	case s.Process != "" && e.Process == s.Process:
-		return true
-	}
-	return e.Disk.Contents != Empty
-}
-
 // Validate returns a [*membership.InputError] if the record is one that this package could not have made.
 func (r Record) Validate() error {
 	switch r.Phase {
@@ -107,17 +97,6 @@ func (r Record) Validate() error {
 		return &membership.InputError{Field: "record.phase", Problem: fmt.Sprintf("%q is not a phase", r.Phase)}
 	}
 	return nil
-}
-
-// seat returns the position of the seat with that name, or -1. A removed one comes first: its disk is in the way.
-func (r *Record) seat(name string) int {
-	found := -1
-	for i := range r.Seats {
-		if r.Seats[i].Name == name && (found < 0 || r.Seats[i].Removed) {
-			found = i
-		}
-	}
-	return found
 }
 
 // withSeen returns a copy of the record with what was seen under the name, which may be nothing. It returns nil if the
@@ -139,24 +118,17 @@ func (r *Record) withSeen(name string, disk *Disk) *Record {
 	return &next
 }
 
-// recall adds what the gates have seen to evidence that lacks it.
-func (r *Record) recall(d dossier) dossier {
+// addSeen adds what the gates have seen to evidence that lacks it.
+func (r *Record) addSeen(ev evidenceSet) evidenceSet {
 	if len(r.Seen) == 0 {
-		return d
+		return ev
 	}
-	d = slices.Clone(d)
-	for i := range d {
-		if seen, disk := r.Seen[d[i].Name], &d[i].Disk; disk.Contents == Unknown && disk.ID != "" && disk.ID == seen.ID {
+	ev = slices.Clone(ev)
+	for i := range ev {
+		seen, disk := r.Seen[ev[i].Name], &ev[i].Disk
+		if sameDisk := disk.ID != "" && disk.ID == seen.ID; sameDisk && disk.Contents == Unknown {
 			disk.Contents, disk.ClusterID = seen.Contents, seen.ClusterID
 		}
 	}
-	return d
-}
-
-// withSeat returns a copy of the record with one seat replaced.
-func (r *Record) withSeat(i int, s Seat) *Record {
-	next := *r
-	next.Seats = slices.Clone(r.Seats)
-	next.Seats[i] = s
-	return &next
+	return ev
 }

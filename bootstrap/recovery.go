@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"slices"
 
+	"github.com/quorate-go/quorate/internal/seat"
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -49,16 +50,17 @@ func (r *Record) incident() string {
 
 // PlanRecovery ranks the survivors and says what to do. It changes nothing, and refuses while the cluster has quorum.
 func PlanRecovery(r Record, evidence []Evidence) (Recovery, error) {
-	d, err := r.recoverable(evidence)
+	ev, err := r.recoverable(evidence)
 	if err != nil {
 		return Recovery{}, err
 	}
-	plan, candidates := Recovery{Incident: r.incident()}, r.candidates(d)
+	rec := open(r)
+	plan, candidates := Recovery{Incident: r.incident()}, rec.candidates(ev)
 	for _, c := range candidates {
 		plan.Survivors = append(plan.Survivors, c.Survivor)
 	}
-	for _, s := range r.Seats {
-		if e := d.about(s.Name); s.holdsData() && s.hasDisk(&e) {
+	for _, s := range rec.seats {
+		if s.Name != "" && s.HasData() && hasDisk(&s, ev.about(s.Name)) {
 			plan.Keep = append(plan.Keep, s.Name)
 		}
 	}
@@ -74,11 +76,11 @@ func PlanRecovery(r Record, evidence []Evidence) (Recovery, error) {
 			rebuild += " Detach " + list(plan.Keep[1:]) + " from the old cluster, where the engine needs that."
 		}
 	}
-	plan.AtRisk += doubts(candidates)
-	if r.Phase != Recovering && r.mayHaveQuorum(d) != nil {
+	plan.AtRisk += caveats(candidates)
+	if r.Phase != Recovering && rec.mayHaveQuorum(ev) != nil {
 		plan.AtRisk += " The cluster may have quorum out of sight, so the recovery cannot begin yet."
 	}
-	for _, s := range r.Seats {
+	for _, s := range rec.seats {
 		if s.Name != "" && !slices.Contains(plan.Keep, s.Name) && !slices.Contains(plan.Fence, s.Name) {
 			plan.Fence = append(plan.Fence, s.Name)
 		}
@@ -92,18 +94,18 @@ func PlanRecovery(r Record, evidence []Evidence) (Recovery, error) {
 	return plan, nil
 }
 
-func (r *Record) recoverable(evidence []Evidence) (dossier, error) {
-	d, err := compile(evidence)
+func (r *Record) recoverable(evidence []Evidence) (evidenceSet, error) {
+	ev, err := newEvidenceSet(evidence)
 	if err = cmp.Or(err, r.Validate()); err != nil {
 		return nil, err
 	}
 	if r.Phase == Unclaimed || r.Phase == Abandoned {
 		return nil, fmt.Errorf("%w: there is no cluster on record", ErrRecovery)
 	}
-	if i := slices.IndexFunc(d, func(e Evidence) bool { return e.Quorate }); i >= 0 && r.Phase != Recovering {
-		return nil, fmt.Errorf("%w: the cluster has quorum, says %s; to restore a snapshot, stop its members first", ErrRecovery, d[i].Name)
+	if i := slices.IndexFunc(ev, func(e Evidence) bool { return e.Quorate }); i >= 0 && r.Phase != Recovering {
+		return nil, fmt.Errorf("%w: the cluster has quorum, says %s; to restore a snapshot, stop its members first", ErrRecovery, ev[i].Name)
 	}
-	return d, nil
+	return ev, nil
 }
 
 func (r *Record) checkIncident(incident string) error {
@@ -116,51 +118,70 @@ func (r *Record) checkIncident(incident string) error {
 // BeginRecovery returns the record to store before anything else is done. While it stands, nothing is started. It
 // refuses while the cluster has quorum, or may have: a majority of its voters may be running, or one is Unobserved.
 func BeginRecovery(r Record, incident string, evidence []Evidence) (Record, error) {
-	d, err := r.recoverable(evidence)
+	ev, err := r.recoverable(evidence)
+	rec := open(r)
 	if err = cmp.Or(err, r.checkIncident(incident)); err == nil && r.Phase != Recovering {
-		err = r.mayHaveQuorum(d)
+		err = rec.mayHaveQuorum(ev)
 	}
 	if err != nil {
 		return Record{}, err
 	}
-	r.Phase, r.Seats = Recovering, slices.Clone(r.Seats)
 	// The members are stopped next, and then a host that cannot read disks has nothing to rank them by.
-	for i := range r.Seats {
-		e := d.about(r.Seats[i].Name)
-		r.Seats[i].noteLog(&e.Disk)
+	for i := range rec.seats {
+		noteLog(&rec.seats[i], &ev.about(rec.seats[i].Name).Disk)
 	}
-	return r, nil
+	r.Phase = Recovering
+	return *r.withSeats(rec.seats), nil
 }
 
 // FinishRecovery returns the record that adopts the disks of a.Keep as the cluster, whatever its identity now is, and
 // fences all others. It refuses while one of those may be running.
 func FinishRecovery(r Record, a Authorization, evidence []Evidence) (Record, error) {
-	d, err := r.recoverable(evidence)
+	ev, err := r.recoverable(evidence)
 	if err = cmp.Or(checkNames("keep", a.Keep), r.checkIncident(a.Incident), err); err != nil {
 		return Record{}, err
 	}
 	if r.Phase != Recovering {
 		return Record{}, fmt.Errorf("%w: recovery %s has not been begun", ErrRecovery, a.Incident)
 	}
+	kept, keepErr := open(r).keep(a.Keep, ev)
+	fenced, fenceErr := fenceOthers(a.Keep, ev)
+	if err = cmp.Or(keepErr, fenceErr); err != nil {
+		return Record{}, err
+	}
 	next := Record{Phase: Formed, Token: r.Token, Recoveries: r.Recoveries + 1}
-	for _, name := range a.Keep {
-		e, seat := d.about(name), Seat{Name: name, Role: membership.Voter, Used: true, Adopted: true}
-		if e.Disk.Contents == Empty || !slices.ContainsFunc(d, func(e Evidence) bool { return e.Name == name }) {
-			return Record{}, fmt.Errorf("%w: %s has no disk, or it is empty", ErrRecovery, name)
+	return *next.withSeats(slices.Concat(kept, fenced)), nil
+}
+
+// keep returns a new seat for each of the disks that are now the cluster.
+func (r *record) keep(names []string, ev evidenceSet) ([]seat.Seat, error) {
+	var seats []seat.Seat
+	for _, name := range names {
+		onHost := slices.ContainsFunc(ev, func(e Evidence) bool { return e.Name == name })
+		if !onHost || ev.about(name).Disk.Contents == Empty {
+			return nil, fmt.Errorf("%w: %s has no disk, or it is empty", ErrRecovery, name)
 		}
-		if at := r.seat(name); at >= 0 && r.Seats[at].holdsData() {
-			seat.Role, seat.HoldsData = r.Seats[at].Role, r.Seats[at].HoldsData
+		s := seat.Adopt(name, membership.Voter, false)
+		if at := r.find(name); at >= 0 && r.seats[at].HasData() {
+			s.Role, s.HoldsData = r.seats[at].Role, r.seats[at].HoldsData
 		}
-		next.Seats = append(next.Seats, seat)
+		seats = append(seats, s)
 	}
-	for _, e := range d {
+	return seats, nil
+}
+
+// fenceOthers returns a fenced seat for each disk that is not kept. A forced etcd keeps its cluster ID, so two of its old
+// peers could otherwise form a quorum of their own under the same identity.
+func fenceOthers(keep []string, ev evidenceSet) ([]seat.Seat, error) {
+	var seats []seat.Seat
+	for _, e := range ev {
 		switch {
-		case slices.Contains(a.Keep, e.Name):
+		case slices.Contains(keep, e.Name):
 		case e.Running || e.ClusterID != "":
-			return Record{}, fmt.Errorf("%w: %s may be running, and would not be fenced; stop it first", ErrRecovery, e.Name)
+			return nil, fmt.Errorf("%w: %s may be running, and would not be fenced; stop it first", ErrRecovery, e.Name)
 		case e.Disk.ID != "" || e.Disk.Contents != Empty:
-			next.Seats = append(next.Seats, Seat{Name: e.Name, Removed: true, Fenced: true, Disk: e.Disk.ID, Process: e.Process})
+			seats = append(seats, seat.Fence(e.Name, seat.Remains{Disk: e.Disk.ID, Process: e.Process}))
 		}
 	}
-	return next, nil
+	return seats, nil
 }

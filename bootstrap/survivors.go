@@ -24,17 +24,17 @@ type candidate struct {
 }
 
 // candidates ranks the voters that have their disks. A log that nobody can get at is of no use, however long it was.
-func (r *Record) candidates(d dossier) []candidate {
+func (r *record) candidates(ev evidenceSet) []candidate {
 	var all []candidate
-	for _, s := range r.Seats {
-		e := d.about(s.Name)
+	for _, s := range r.seats {
+		e := ev.about(s.Name)
 		// A learner that is forced has no voter left, and crashes.
-		if s.Role != membership.Voter || !s.hasDisk(&e) {
+		if s.Role != membership.Voter || s.Name == "" || !hasDisk(&s, e) {
 			continue
 		}
 		v := candidate{Survivor{s.Name, e.Disk.Term, e.Disk.Index}, e.ClusterID != "" || e.Disk.Index != 0, e.Running}
 		if v.Index == 0 {
-			v.Term, v.Index = s.Term, s.Index
+			v.Term, v.Index = s.Log.Term, s.Log.Index
 		}
 		all = append(all, v)
 	}
@@ -43,10 +43,6 @@ func (r *Record) candidates(d dossier) []candidate {
 			cmp.Compare(b.Term, a.Term), cmp.Compare(b.Index, a.Index), membership.CompareNames(a.Name, b.Name))
 	})
 	return all
-}
-
-func (s *Seat) hasDisk(e *Evidence) bool {
-	return !s.Removed && s.Name != "" && !s.DiskLost(*e) && e.Disk.Contents != Empty
 }
 
 func trueFirst(a, b bool) int {
@@ -59,8 +55,8 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// doubts says what a person should check before taking the first of the survivors.
-func doubts(survivors []candidate) string {
+// caveats says what a person should check before taking the first of the survivors.
+func caveats(survivors []candidate) string {
 	if len(survivors) < 2 {
 		return ""
 	}
@@ -85,15 +81,15 @@ func doubts(survivors []candidate) string {
 
 // mayHaveQuorum returns an error while the cluster may be working out of our sight. Forcing one member then makes a second
 // cluster, and fences the first.
-func (r *Record) mayHaveQuorum(d dossier) error {
+func (r *record) mayHaveQuorum(ev evidenceSet) error {
 	var running, unobserved []string
 	voters := 0
-	for _, s := range r.Seats {
-		if s.Removed || s.Role != membership.Voter {
+	for _, s := range r.seats {
+		if s.IsOut() || s.Role != membership.Voter {
 			continue
 		}
 		voters++
-		if e := d.about(s.Name); (e.Running || e.ClusterID != "") && !s.DiskLost(e) {
+		if e := ev.about(s.Name); (e.Running || e.ClusterID != "") && !diskLost(&s, e) {
 			if running = append(running, s.Name); e.Unobserved {
 				unobserved = append(unobserved, s.Name)
 			}

@@ -1,0 +1,109 @@
+// Package decide turns a merged observation into a Step's verdict and the record to store.
+//
+// Packages bootstrap and membership each have a verdict. This package says which of the two counts, when a wait has
+// stalled, and how soon to look again. It is pure.
+package decide
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/quorate-go/quorate/internal/merge"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// The reasons that a Reconciler adds to those of packages membership and bootstrap.
+const (
+	ReasonEngineUnreachable membership.Reason = "EngineUnreachable"
+	ReasonHostUnreachable   membership.Reason = "HostUnreachable"
+	ReasonObserveAgain      membership.Reason = "ObserveAgain"
+)
+
+// Input is all that a decision depends on, besides the observation.
+type Input struct {
+	Goal   membership.Goal
+	Policy membership.Policy
+	Now    time.Time
+}
+
+// A Plan is what one Step is to do.
+type Plan struct {
+	Decision membership.Decision
+	// Record is to be stored before the decision's step, if there is one, is sent. It has that step pending.
+	Record merge.Record
+	// Ready says that the cluster has formed and has quorum. Members that are stopping or out of our reach count for that,
+	// though no step relies on them.
+	Ready    bool
+	Warnings []membership.Warning
+
+	merged *merge.Output
+	policy membership.Policy
+	// firstTry says that no earlier attempt at the step can still land.
+	firstTry bool
+	// behind is what the verdict would be, but for a step that is being sent yet again.
+	behind membership.Decision
+}
+
+// Next returns an error, which wraps a [*membership.InputError], if the observation or the engine's rule set is malformed.
+func Next(merged *merge.Output, in Input) (Plan, error) {
+	d, margin, err := verdict(merged, merged.Cluster, &in)
+	if err != nil {
+		return Plan{}, fmt.Errorf("the observation or the rule set is malformed: %w", err)
+	}
+	p := Plan{Decision: d, merged: merged, policy: in.Policy, Warnings: membership.Warnings(merged.Cluster, in.Policy)}
+	p.Ready = !merged.Cluster.Stale && (margin >= 0 || merged.HasQuorum())
+
+	memory := merged.Record.Memory
+	if p.repeatsStep() {
+		memory, p.behind = escalate(memory, waitBehind(merged, d, &in), merged.Cluster, &in)
+	} else {
+		memory, p.Decision = escalate(memory, d, merged.Cluster, &in)
+	}
+	p.Record = merged.Record.WithMemory(memory, &in.Goal)
+	if p.Acts() {
+		p.firstTry, p.Record = !memory.MayLand(d.Step), merged.Begin(p.Record, d.Step)
+	}
+	return p, nil
+}
+
+// Acts reports whether there is a step to send.
+func (p *Plan) Acts() bool { return p.Decision.Verdict == membership.Act }
+
+// ReliesOnProcesses reports whether the step takes down a member that is up, or gives one a vote. Health belongs to the
+// process that was probed, so such a step is safe only if no other has taken a member's place since.
+func (p *Plan) ReliesOnProcesses() bool {
+	step := &p.Decision.Step
+	if !p.Acts() || step.Op == membership.OpAdd || step.Op == membership.OpTransfer {
+		return false
+	}
+	for i := range p.merged.Cluster.Members {
+		if m := &p.merged.Cluster.Members[i]; m.ID == step.ID && m.Health == membership.Up {
+			return true
+		}
+	}
+	return false
+}
+
+// Failed returns the record to store after the step has ended in an error. Refused says that this attempt had no effect.
+//
+// Whoever sends the step again writes first. So if storing this succeeds, and ours was the first try, it was the only one.
+func (p *Plan) Failed(cause error, refused bool) merge.Record {
+	return p.merged.Fail(p.Record, p.Decision.Step, cause.Error(), refused && p.firstTry)
+}
+
+// WithoutHost returns the verdict when the host cannot be observed, and the record with the time that this has gone on.
+func WithoutHost(rec merge.Record, cause error, in Input) (membership.Decision, merge.Record) {
+	d := membership.Decision{Verdict: membership.Wait, Reason: ReasonHostUnreachable, Margin: -1, RetryAfter: time.Second,
+		Message: "the host cannot be observed: " + cause.Error() + ". Nothing is done until it can be."}
+	memory, d := escalate(rec.Memory, d, membership.Cluster{Stale: true}, &in)
+	if len(memory.Tries) > 0 {
+		rec.Memory = memory // the tries may be another goal's, and only a merge can clear them
+		return d, rec
+	}
+	return d, rec.WithMemory(memory, &in.Goal)
+}
+
+// ObserveAgain returns the verdict of a Step that something has overtaken.
+func ObserveAgain(why string, margin int) membership.Decision {
+	return membership.Decision{Verdict: membership.Wait, Reason: ReasonObserveAgain, Message: why, Margin: margin, RetryAfter: shortestPause}
+}

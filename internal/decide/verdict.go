@@ -1,0 +1,116 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/internal/merge"
+	"github.com/quorate-go/quorate/membership"
+)
+
+// verdict asks the planner about c, and lets bootstrap's decision overrule it. It also returns the present margin.
+func verdict(merged *merge.Output, c membership.Cluster, in *Input) (d membership.Decision, margin int, err error) {
+	goal := in.Goal
+	goal.Holds = slices.Concat(goal.Holds, merged.FounderWait.Holds)
+	d, err = membership.Next(c, goal, in.Policy)
+	if margin = d.Margin; err == nil && d.Verdict == membership.Act {
+		margin, err = membership.Margin(c, in.Policy)
+	}
+	if err != nil {
+		return d, 0, err
+	}
+	if bootstrapOverrules(merged, &d) {
+		d = bootstrapsVerdict(merged, c, &in.Goal, margin)
+	} else {
+		d = inContext(d, merged, c, in)
+	}
+	d.RetryAfter = pace(&d, &c)
+	return d, margin, nil
+}
+
+// bootstrapOverrules reports whether the planner's decision has to give way. The planner knows nothing of founding: it is
+// followed where it starts members, and otherwise only once the cluster has formed.
+func bootstrapOverrules(merged *merge.Output, planned *membership.Decision) bool {
+	b, acts := &merged.Bootstrap, planned.Verdict == membership.Act
+	switch {
+	case b.Reason == bootstrap.ReasonFoundersLost:
+		return !acts // the founders that are left may have formed a cluster, and only running them shows it
+	case b.Action == bootstrap.Refuse, b.Reason == bootstrap.ReasonAbandoning:
+		return true
+	case acts, planned.Reason == membership.ReasonPaused:
+		return false
+	case planned.Reason == membership.ReasonHeld && b.Action == bootstrap.Found:
+		return false
+	}
+	return merged.Record.Bootstrap.Phase != bootstrap.Formed
+}
+
+func bootstrapsVerdict(merged *merge.Output, c membership.Cluster, goal *membership.Goal, margin int) membership.Decision {
+	b := &merged.Bootstrap
+	d := membership.Decision{Verdict: membership.Wait, Reason: b.Reason, Message: b.Message, Margin: margin, RetryAfter: time.Second}
+	switch {
+	case b.Action == bootstrap.Refuse:
+		d.Verdict = membership.Blocked
+	case b.Reason == bootstrap.ReasonAbandoning:
+		if step, ok := nextAbandonedDisk(merged, c.Pending, goal); ok {
+			d.Verdict, d.Step = membership.Act, step
+			return d
+		}
+	case merged.EngineErr != nil:
+		d.Message += " The engine cannot be reached: " + merged.EngineErr.Error() + "."
+	}
+	if at := slices.IndexFunc(c.Pending, func(p membership.Pending) bool { return p.Cause != "" }); at >= 0 {
+		d.Message += " The step " + c.Pending[at].Step.String() + " failed: " + c.Pending[at].Cause + "."
+	}
+	return d
+}
+
+// nextAbandonedDisk picks the next disk of an abandoned founding to delete. The planner cannot: it deletes only with quorum.
+func nextAbandonedDisk(merged *merge.Output, pending []membership.Pending, goal *membership.Goal) (membership.Step, bool) {
+	for _, name := range merged.Bootstrap.Delete {
+		inst := merged.Instance(name)
+		if inst == nil || deleteIsHeld(goal, name) {
+			continue
+		}
+		step := membership.Step{Op: membership.OpDelete, Member: name, Process: inst.Process, Disk: inst.Disk.ID}
+		if justSent := slices.ContainsFunc(pending, func(p membership.Pending) bool { return p.Step == step && p.Idle < time.Second }); !justSent {
+			return step, true
+		}
+	}
+	return membership.Step{}, false
+}
+
+func deleteIsHeld(goal *membership.Goal, name string) bool {
+	return slices.ContainsFunc(goal.Holds, func(h membership.Hold) bool {
+		coversMember := h.Member == "" || h.Member == name
+		return coversMember && (len(h.Ops) == 0 || slices.Contains(h.Ops, membership.OpDelete))
+	})
+}
+
+// inContext gives the planner's decision a better reason, where there is one that the planner cannot know.
+func inContext(d membership.Decision, merged *merge.Output, c membership.Cluster, in *Input) membership.Decision {
+	founding := merged.Bootstrap.Action == bootstrap.Found
+	switch {
+	case d.Verdict == membership.Act:
+		if founding && d.Step.Op == membership.OpStart {
+			d.Reason, d.Message = bootstrap.ReasonFounding, "starting "+d.Step.Member+" to found the cluster."
+		}
+	case d.Reason == membership.ReasonPaused, d.Reason == membership.ReasonHeld && founding:
+	case d.Reason == membership.ReasonHeld && waitsForFounder(merged, c, in):
+		d.Reason, d.Message = bootstrap.ReasonFounderAstray, merged.FounderWait.Why+". Together they could found a second cluster."
+	case d.Verdict == membership.Wait && merged.EngineErr != nil:
+		d.Reason, d.Message = ReasonEngineUnreachable, "the engine cannot be reached: "+merged.EngineErr.Error()+". As far as is known, "+d.Message
+	}
+	return d
+}
+
+// waitsForFounder reports whether the planner would be held up even if the user lifted every hold.
+func waitsForFounder(merged *merge.Output, c membership.Cluster, in *Input) bool {
+	goal := in.Goal
+	if goal.Holds = merged.FounderWait.Holds; len(goal.Holds) == 0 {
+		return false
+	}
+	d, err := membership.Next(c, goal, in.Policy)
+	return err == nil && d.Reason == membership.ReasonHeld
+}
