@@ -114,7 +114,8 @@ func refuseBlindDrain(c Cluster, op Op, i int) *Refusal {
 	}
 	var silent *Member
 	for j := range c.Members {
-		if o := &c.Members[j]; o.Health != Up && (j == i || o.Role == DataOnly && active(o)) {
+		o := &c.Members[j]
+		if takesPart := j == i || o.Role == DataOnly && active(o); takesPart && o.Health != Up {
 			silent = lower(silent, o)
 		}
 	}
@@ -127,8 +128,11 @@ func refuseBlindDrain(c Cluster, op Op, i int) *Refusal {
 // refuseLastTarget keeps even a wiped target in the map while it is the only one: AIStore would accept its removal.
 func refuseLastTarget(c Cluster, op Op, i int) *Refusal {
 	m := &c.Members[i]
-	if op != OpRemove || m.Role != DataOnly || m.Vote == VoteSpare && m.Health != Up ||
-		slices.ContainsFunc(c.Members, func(o Member) bool { return o.Role == DataOnly && o.ID != m.ID }) {
+	if op != OpRemove || m.Role != DataOnly {
+		return nil
+	}
+	droppedOut := m.Vote == VoteSpare && m.Health != Up
+	if droppedOut || anyMember(c.Members, func(o *Member) bool { return o.Role == DataOnly && o.ID != m.ID }) {
 		return nil
 	}
 	return &Refusal{Verdict: Blocked, Reason: ReasonLastMember, Message: m.label() + " is the last target. Keep it, or add another to the goal."}

@@ -26,7 +26,7 @@ const (
 
 // corrupt reports whether the engine says that this member's data is bad.
 func (c *Cluster) corrupt(m *Member) bool {
-	return len(c.Alarms) > 0 && m.ID != "" && !m.Wiped && slices.Contains(c.Alarms, Alarm{Kind: AlarmCorrupt, ID: m.ID})
+	return m.ID != "" && !m.Wiped && slices.Contains(c.Alarms, Alarm{Kind: AlarmCorrupt, ID: m.ID})
 }
 
 // corruption returns the refusal that holds while a member's data is bad, or nil.
@@ -34,13 +34,7 @@ func (c *Cluster) corruption() *Refusal {
 	if len(c.Alarms) == 0 {
 		return nil
 	}
-	var bad *Member
-	for i := range c.Members {
-		if m := &c.Members[i]; m.inCluster() && c.corrupt(m) {
-			bad = lower(bad, m)
-		}
-	}
-	switch {
+	switch bad := lowestThat(c.Members, func(m *Member) bool { return m.inCluster() && c.corrupt(m) }); {
 	case bad != nil:
 		return blocked(ReasonMemberCorrupt, "the engine says that the data of "+bad.label()+
 			" is corrupt, so no copy is given up. List its ID "+bad.ID+" under Replace, and then clear the alarm.")
@@ -51,21 +45,21 @@ func (c *Cluster) corruption() *Refusal {
 	return nil
 }
 
-// keepsGoodCopies stops a step that would give up a good copy while a bad one stays, or would spread the bad one.
-func (s *state) keepsGoodCopies(op Op, i int) *Refusal {
-	if len(s.c.Alarms) == 0 || op == OpClear {
+// keepsGoodCopies is rule 16: while a corrupt member stays, no other copy is given up, and the bad one is not spread. A
+// corrupt member passes every probe, so a shrink from three to one could keep it and delete the two good disks.
+func (s *state) keepsGoodCopies(step *proposal) *Refusal {
+	// A removal that is pending may land anyway. Even so, the disk stays.
+	if len(s.c.Alarms) == 0 || step.finishing && step.op != OpDelete {
 		return nil
 	}
-	m := s.member(i)
 	var harmful bool
-	switch op {
+	switch m := step.member; step.op {
 	case OpRemove, OpStop, OpExclude, OpDelete:
-		harmful = !s.c.corrupt(m) && !m.diskLost() && m.ID != "" && (m.Role != Learner || m.Health == Up) && !s.standsInTheWay(m)
+		harmful = s.mayBeGoodCopy(m) && !s.standsInTheWay(m)
 	case OpTransfer, OpPromote:
 		harmful = s.c.corrupt(m)
-	case OpAdd:
-		// A newcomer is given the leader's data.
-		harmful = slices.ContainsFunc(s.c.Members, func(o Member) bool { return o.Leader && s.c.corrupt(&o) })
+	case OpAdd: // a newcomer is given the leader's data
+		harmful = anyMember(s.c.Members, func(o *Member) bool { return o.Leader && s.c.corrupt(o) })
 	default:
 	}
 	if !harmful {
@@ -74,13 +68,16 @@ func (s *state) keepsGoodCopies(op Op, i int) *Refusal {
 	return s.c.corruption()
 }
 
+func (s *state) mayBeGoodCopy(m *Member) bool {
+	incomplete := m.ID == "" || m.Role == Learner && m.Health != Up
+	return !incomplete && !m.diskLost() && !s.c.corrupt(m)
+}
+
 // standsInTheWay reports whether a member that is not a working voter may go, though its copy may be good. A corrupt voter
 // cannot be replaced beside a dead one, or while a learner has the only place for a newcomer. So those may go once a person
 // has named the corrupt one, and a good voter is up.
 func (s *state) standsInTheWay(m *Member) bool {
-	return s.corruptionJudged && (m.Health != Up || m.Role != Voter) && slices.ContainsFunc(s.c.Members, func(o Member) bool {
-		return o.Role == Voter && o.Health == Up && !s.c.corrupt(&o)
-	})
+	return s.corruptionJudged && !m.isUpVoter() && anyMember(s.c.Members, func(o *Member) bool { return o.isUpVoter() && !s.c.corrupt(o) })
 }
 
 // unseatCorrupt takes the lead from a corrupt member that is to be replaced, so that newcomers get good data.
@@ -93,13 +90,19 @@ func (p *planner) unseatCorrupt() bool {
 		return false
 	}
 	heir := p.heir(leader)
-	if heir < 0 {
-		return false
-	}
-	move := p.handOver(&p.c.Members[heir])
-	return !p.held(move, heir) && !p.resting(move, heir) && p.attempt(move, heir, ReasonHandOver)
+	return heir >= 0 && p.tryOne(OpTransfer, heir, ReasonHandOver)
 }
 
 func compareAlarms(a, b Alarm) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+}
+
+// replacesAllCorrupt reports whether a person has already said what to do about every alarm for corrupt data.
+func (p *planner) replacesAllCorrupt() bool {
+	for i := range p.observed {
+		if p.c.Members[i].inCluster() && p.keptAsCorrupt(i) {
+			return false
+		}
+	}
+	return !slices.Contains(p.c.Alarms, Alarm{Kind: AlarmCorrupt})
 }

@@ -1,91 +1,88 @@
 package membership
 
-// applies checks that a member is at the point where op comes next: rules 5, 7 and 8, as far as they concern one member.
-func (s *state) applies(op Op, i int, role Role) *Refusal {
-	m := s.member(i)
-	switch op {
-	case OpClear:
-		return nil
+// applies checks that the step's member is at the point where its op comes next.
+func (s *state) applies(step *proposal) *Refusal {
+	m := step.member
+	switch step.op {
 	case OpAdd, OpStart:
-		return s.mayEnter(op, i, role)
+		return s.mayEnter(step)
 	case OpPromote:
-		return s.mayPromote(m)
+		return s.learnerHasCaughtUp(step)
 	case OpRestart:
-		return mayRestart(m)
+		return mayRestart(step)
+	case OpExclude, OpRemove, OpStop:
+		return s.dataLeavesFirst(step)
 	case OpDelete:
-		return s.mayDelete(i)
+		return s.deletesOnlyRemains(step)
 	case OpTransfer:
-		if s.handOver(m) != op {
-			return notNow(op, m, "only a voter that is up can take the lead, and only if the engine has a transfer")
+		if s.handOver(m) != OpTransfer {
+			return notApplicable(step, "only a voter that is up can take the lead, and only if the engine has a transfer")
 		}
 	case OpDrain, OpUndrain:
 		if !m.hasData() {
-			return notNow(op, m, "it holds no data")
+			return notApplicable(step, "it holds no data")
 		}
-		if op == OpUndrain {
-			return s.awaitOwn(op, i, Op.removes)
+		if step.op == OpUndrain {
+			return s.awaitOwn(step, Op.removes)
 		}
-	default:
-		if r := s.mayLeave(op, m); r != nil || !op.removes() || s.finishes(op, i) {
-			return r
-		}
-		return s.awaitOwn(op, i, func(pending Op) bool { return pending == OpUndrain })
+	case OpClear:
 	}
 	return nil
 }
 
-// awaitOwn makes op wait for member i's own pending steps of some kind. An undrain and a removal must never both be on
-// their way, or data may move back onto the member just before it goes.
-func (s *state) awaitOwn(op Op, i int, kind func(Op) bool) *Refusal {
+// awaitOwn makes the step wait for its member's own pending steps of some kind. An undrain and a removal must never both be
+// on their way, or data may move back onto the member just before it goes.
+func (s *state) awaitOwn(step *proposal, kind func(Op) bool) *Refusal {
 	for _, p := range s.open {
-		if p.at == i && kind(p.Step.Op) {
-			return p.holdsUp(op, s.member(i))
+		if p.at == step.at && kind(p.Step.Op) {
+			return p.holdsUp(step)
 		}
 	}
 	return nil
 }
 
-func notNow(op Op, m *Member, why string) *Refusal {
-	return blocked(ReasonNotApplicable, doing(op, m)+" does not apply: "+why+".")
+func notApplicable(step *proposal, why string) *Refusal {
+	return blocked(ReasonNotApplicable, step.doing()+" does not apply: "+why+".")
 }
 
 // mayEnter keeps a name from being used while its old disk is there, and a member from running without its own.
-func (s *state) mayEnter(op Op, i int, role Role) *Refusal {
-	m := &s.c.Members[i]
+func (s *state) mayEnter(step *proposal) *Refusal {
+	m := step.member
 	switch {
-	case m.remains() || s.namesake(i, (*Member).remains) != nil && (m.Role == None || m.Role == Learner):
+	case m.isRemains(), !m.isLasting() && s.sameName(step.at, (*Member).isRemains) != nil:
 		return wait(ReasonNameInUse, "the disk of the last member named "+m.Name+" must be deleted before the name is used again.")
-	case m.inCluster() && op == OpAdd:
-		return notNow(op, m, "it is a member already")
+	case m.inCluster() && step.op == OpAdd:
+		return notApplicable(step, "it is a member already")
 	case m.inCluster() && m.Health != Absent:
-		return notNow(op, m, "it has a process")
+		return notApplicable(step, "it has a process")
 	case m.Name == "":
-		return notNow(op, m, "it has no name that the host could know")
+		return notApplicable(step, "it has no name that the host could know")
 	case m.diskLost():
 		// A voter that has forgotten its votes and its log can elect two leaders in one term.
 		return blocked(ReasonDiskLost, m.label()+" has lost its disk, and must not run under its old ID. Remove it, and add it anew.")
-	case m.Role == None && s.join(m, role) != op:
-		return notNow(op, m, "that is not the engine's next step for a newcomer")
+	case m.Role == None && s.join(m, step.role) != step.op:
+		return notApplicable(step, "that is not the engine's next step for a newcomer")
 	}
 	for _, p := range s.open {
-		if p.Step.Member == m.Name && (p.Step.Op == OpDelete || p.Step.Op == OpStop) {
-			return p.holdsUp(op, m)
+		if endsProcess := p.Step.Op == OpDelete || p.Step.Op == OpStop; endsProcess && p.Step.Member == m.Name {
+			return p.holdsUp(step)
 		}
 	}
 	return nil
 }
 
-// mayPromote is rule 5. etcd checks only that a learner once came close, and so promotes a dead one.
-func (s *state) mayPromote(m *Member) *Refusal {
-	switch {
+// learnerHasCaughtUp is rule 5: a learner is promoted only when it is up and stable. etcd checks only that it once came
+// close, and so promotes a dead one; beside a single voter, that ends the cluster.
+func (s *state) learnerHasCaughtUp(step *proposal) *Refusal {
+	switch m := step.member; {
 	case m.Role != Learner:
-		return notNow(OpPromote, m, "it is not a learner")
+		return notApplicable(step, "it is not a learner")
 	case m.Wiped:
 		return blocked(ReasonDiskLost, m.label()+" has lost its disk. Remove it, and add it anew.")
 	case m.Health != Up:
 		return s.joining(m)
 	case m.For < s.policy.StableFor:
-		return s.notStable(OpPromote, m, m)
+		return s.notStable(step, m)
 	}
 	return nil
 }
@@ -97,28 +94,33 @@ func (s *state) joining(m *Member) *Refusal {
 	return r
 }
 
-func mayRestart(m *Member) *Refusal {
-	switch {
-	case m.remains() || m.Health == Absent || m.Name == "":
-		return notNow(OpRestart, m, "it has no process to replace")
+func mayRestart(step *proposal) *Refusal {
+	switch m := step.member; {
+	case m.isRemains(), m.Health == Absent, m.Name == "":
+		return notApplicable(step, "it has no process to replace")
 	case m.inCluster() && (m.Wiped || m.Ephemeral):
 		return blocked(ReasonDiskLost, m.label()+" would come back without its disk. Replace it instead.")
-	case m.Health == Unknown && m.Witness != Heard:
-		return wait(ReasonMemberNotUp, doing(OpRestart, m)+" must wait, because "+m.condition()+", and it may be holding quorum.")
+	case m.Health == Unknown && !m.heardOnly():
+		return wait(ReasonMemberNotUp, step.doing()+" must wait, because "+m.condition()+", and it may be holding quorum.")
 	}
 	return nil
 }
 
-// mayLeave is rule 7: the data goes first, and then the engine's own steps in their order.
-func (s *state) mayLeave(op Op, m *Member) *Refusal {
+// dataLeavesFirst is half of rule 7: a member's data is drained, and then come the engine's own steps in their order. The
+// engines accept the removal of a node that has the only copy of a shard.
+func (s *state) dataLeavesFirst(step *proposal) *Refusal {
+	m := step.member
 	switch {
 	case !m.inCluster():
-		return notNow(op, m, "it is not a member")
+		return notApplicable(step, "it is not a member")
 	case m.needsDrain():
 		return undrained(m)
 	}
-	if next := s.leave(m); next != op {
-		return notNow(op, m, "the engine's next step for it is "+string(next))
+	if next := s.leave(m); next != step.op {
+		return notApplicable(step, "the engine's next step for it is "+string(next))
+	}
+	if step.op.removes() && !step.finishing {
+		return s.awaitOwn(step, func(pending Op) bool { return pending == OpUndrain })
 	}
 	return nil
 }
@@ -134,32 +136,25 @@ func undrained(m *Member) *Refusal {
 	}
 }
 
-// mayDelete is rule 7: only what the cluster no longer lists is deleted, and never a disk that another member runs on.
-func (s *state) mayDelete(i int) *Refusal {
-	m := &s.c.Members[i]
-	if m.inCluster() {
-		return notNow(OpDelete, m, "it is still a member, and must be removed first")
+// deletesOnlyRemains is the other half of rule 7: only what the cluster no longer lists is deleted. Deleting a voter's pod
+// first leaves a dead voter in the count, and of two that is the end of quorum.
+func (s *state) deletesOnlyRemains(step *proposal) *Refusal {
+	m := step.member
+	switch {
+	case m.inCluster():
+		return notApplicable(step, "it is still a member, and must be removed first")
+	case m.Name == "":
+		return notApplicable(step, "it has no name that the host could know")
 	}
-	if m.Name == "" {
-		return notNow(OpDelete, m, "it has no name that the host could know")
-	}
-	if o := s.namesake(i, func(o *Member) bool {
-		unstarted := o.Role == Learner && o.Health == Absent
-		elsewhere := m.Disk != "" && o.Disk != "" && m.Disk != o.Disk
-		return o.inCluster() && !unstarted && !elsewhere
-	}); o != nil {
+	if o := s.sameName(step.at, func(o *Member) bool { return mayRunOn(o, m.Disk) }); o != nil {
 		return blocked(ReasonNameInUse, "the remains named "+m.Name+" cannot be told from member "+o.ID+" of the same name. Report each one's disk, or delete them by hand.")
 	}
 	return nil
 }
 
-// namesake returns another member with the name of member i that passes the filter, or nil.
-func (s *state) namesake(i int, filter func(*Member) bool) *Member {
-	var found *Member
-	for j := range s.c.Members {
-		if o := &s.c.Members[j]; j != i && sameKey(o.Name, s.c.Members[i].Name) && filter(o) {
-			found = lower(found, o)
-		}
-	}
-	return found
+// mayRunOn reports whether m is a member whose disk may be that one.
+func mayRunOn(m *Member, disk string) bool {
+	unstarted := m.Role == Learner && m.Health == Absent
+	elsewhere := disk != "" && m.Disk != "" && m.Disk != disk
+	return m.inCluster() && !unstarted && !elsewhere
 }

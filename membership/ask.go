@@ -25,7 +25,7 @@ func (s *state) quorumOf(c *Cluster) quorum.Rule {
 
 func (s *state) join(m *Member, want Role) Op {
 	op := s.policy.Engine.Join(*m, want)
-	if op != "" && op != OpAdd && op != OpStart && op != OpPromote {
+	if !op.isAny("", OpAdd, OpStart, OpPromote) {
 		s.misanswered("Join", fmt.Sprintf("returned %q, and must return add, start, promote or nothing", op))
 		return ""
 	}
@@ -59,7 +59,10 @@ func (s *state) refuse(c *Cluster, op Op, i int) *Refusal {
 		return nil
 	}
 	r := s.policy.Engine.Refuse(*c, op, i)
-	if r != nil && (r.Verdict != Wait && r.Verdict != Blocked || r.Reason == "") {
+	if r == nil {
+		return nil
+	}
+	if !oneOf(r.Verdict, Wait, Blocked) || r.Reason == "" {
 		s.misanswered("Refuse", fmt.Sprintf("returned the verdict %q and the reason %q, and must give wait or blocked, and a reason", r.Verdict, r.Reason))
 	}
 	return r

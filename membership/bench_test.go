@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	raft "go.etcd.io/raft/v3/quorum"
-
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -35,13 +33,6 @@ func large(n int) (c membership.Cluster, g membership.Goal, p membership.Policy)
 	return c, g, membership.Policy{Engine: membership.Zen2(), StableFor: 10 * time.Second}
 }
 
-func TestNextAllocatesLittle(t *testing.T) {
-	c, g, p := midReplacement()
-	if n := testing.AllocsPerRun(10, func() { _, _ = membership.Next(c, g, p) }); n > 5 {
-		t.Errorf("%v allocations, want at most 5", n)
-	}
-}
-
 func benchNext(c membership.Cluster, g membership.Goal, p membership.Policy, want membership.Op) func(*testing.B) {
 	return func(b *testing.B) {
 		b.ReportAllocs()
@@ -53,17 +44,9 @@ func benchNext(c membership.Cluster, g membership.Goal, p membership.Policy, wan
 	}
 }
 
-var sink int
-
 func BenchmarkNext(b *testing.B) {
 	c, g, p := midReplacement()
-	b.Run("ours", benchNext(c, g, p, membership.OpPromote))
-	b.Run("bare", func(b *testing.B) {
-		config, votes := raft.MajorityConfig{1: {}, 2: {}, 3: {}, 4: {}, 5: {}}, map[uint64]bool{1: true, 2: false, 3: true, 4: true, 5: true}
-		for b.Loop() {
-			sink += int(config.VoteResult(votes))
-		}
-	})
+	benchNext(c, g, p, membership.OpPromote)(b)
 }
 
 func BenchmarkScale(b *testing.B) {

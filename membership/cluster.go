@@ -166,32 +166,3 @@ const (
 	VoteCounted Vote = "counted"
 	VoteSpare   Vote = "spare"
 )
-
-func (m *Member) inCluster() bool { return m.Role != None }
-func (m *Member) remains() bool   { return m.Role == None && m.ID != "" }
-func (m *Member) leads() bool     { return m.Leader && m.Health == Up }
-func (m *Member) hasData() bool   { return m.Role == DataOnly || m.HoldsData && m.Role != None }
-
-// works reports whether the member runs its engine, though it may have yet to catch up.
-func (m *Member) works() bool {
-	return m.inCluster() && (m.Health == Up || m.Health == Lagging && !m.failing())
-}
-
-// outOfReach reports whether the member is down only in our eyes.
-func (m *Member) outOfReach() bool { return m.Health == Down && m.Witness == Heard && m.Exit != Ended }
-
-// runsUnseen reports whether the member is known to be at work, though no step may rely on it.
-func (m *Member) runsUnseen() bool {
-	return m.Health == Unknown && (m.Witness == Heard || m.Exit == Stopping)
-}
-
-// diskLost reports whether the member can never run again under its ID. A learner that has yet to be started has no
-// disk to lose.
-func (m *Member) diskLost() bool {
-	return m.Wiped || m.Ephemeral && (m.Health == Absent || m.Exit == Ended) && m.Role != Learner && m.Role != None
-}
-
-// needsDrain reports whether removing the member could lose data.
-func (m *Member) needsDrain() bool {
-	return m.hasData() && m.Drain != Drained && (m.Health == Up || !m.diskLost())
-}

@@ -2,6 +2,7 @@ package membership
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/quorate-go/quorate/quorum"
 )
@@ -65,8 +66,10 @@ func (e Engine) JoinsByItself() bool {
 }
 
 func (e *Engine) isZero() bool {
-	return e.Name == "" && e.Quorum == nil && e.HasRole == nil && e.Join == nil && e.Leave == nil && e.HandOver == nil &&
-		e.Refuse == nil && e.React == nil && !e.DataNeverVotes && !e.DropsDead && e.MaxFounders == 0
+	hasFunction := slices.Contains([]bool{e.Quorum != nil, e.HasRole != nil, e.Join != nil, e.Leave != nil, e.HandOver != nil,
+		e.Refuse != nil, e.React != nil}, true)
+	hasSetting := e.DataNeverVotes || e.DropsDead || e.MaxFounders != 0
+	return e.Name == "" && !hasFunction && !hasSetting
 }
 
 func (e *Engine) has(r Role) bool { return r == Voter || e.HasRole != nil && e.HasRole(r) }
@@ -83,7 +86,7 @@ func hasDataNodes(r Role) bool { return r == DataOnly }
 
 // refuseLastHolder keeps the data from being drained with nowhere to go, which the engines accept in silence.
 func refuseLastHolder(c Cluster, op Op, i int) *Refusal {
-	if op != OpDrain && !op.removes() || !c.Members[i].hasData() || c.Members[i].diskLost() {
+	if !op.isAny(OpDrain, OpRemove, OpStop) || !c.Members[i].hasData() || c.Members[i].diskLost() {
 		return nil
 	}
 	down := false

@@ -29,7 +29,7 @@ func EtcdStrict() Engine {
 }
 
 func raftQuorum(c Cluster) quorum.Rule {
-	voters := make([]int, 0, 16)
+	var voters []int
 	for i := range c.Members {
 		if c.Members[i].Role == Voter {
 			voters = append(voters, i)

@@ -1,9 +1,8 @@
 package membership
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -21,17 +20,20 @@ const (
 	derived   // it follows from one of the above
 )
 
-func urgencyOf(verdict Verdict, reason Reason) urgency {
-	switch {
-	case reason == ReasonPaused || reason == ReasonNoQuorum || reason == ReasonQuorumLost || reason == ReasonStaleObservation:
+func urgencyOf(r *Refusal) urgency {
+	switch r.Reason {
+	case ReasonPaused, ReasonNoQuorum, ReasonQuorumLost, ReasonStaleObservation:
 		return overriding
-	case reason == ReasonMemberCorrupt || reason == ReasonDataUnplaced:
+	case ReasonMemberCorrupt, ReasonDataUnplaced:
 		return overriding // a step that is tried meanwhile must not hide it
-	case verdict == Blocked:
+	}
+	if r.Verdict == Blocked {
 		return needsPerson
-	case reason == ReasonMemberNotUp || reason == ReasonMemberUnreachable || reason == ReasonWouldLoseQuorum || reason == ReasonEngineWouldRefuse:
+	}
+	switch r.Reason {
+	case ReasonMemberNotUp, ReasonMemberUnreachable, ReasonWouldLoseQuorum, ReasonEngineWouldRefuse:
 		return lingering
-	case reason == ReasonAwaitingReplacement || reason == ReasonNameInUse || reason == ReasonLeaderMustHandOver:
+	case ReasonAwaitingReplacement, ReasonNameInUse, ReasonLeaderMustHandOver:
 		return derived
 	}
 	return passing
@@ -46,18 +48,22 @@ type obstacle struct {
 	soonest time.Duration // of all obstacles that time alone will cure
 }
 
-// wouldNote reports whether such an obstacle would replace the present one, so that a message need not be built for
-// each of ten thousand members.
-func (p *planner) wouldNote(i int, verdict Verdict, reason Reason) bool {
-	o, u := &p.obstacle, urgencyOf(verdict, reason)
-	return o.refusal == nil || u < o.urgency || u == o.urgency && p.turn == o.turn && i >= 0 && o.at >= 0 && p.lowestFirst(i, o.at) < 0
-}
-
+// note keeps a refusal for member i, or for none if that is -1, if it explains more than the best so far.
 func (p *planner) note(i int, r *Refusal) {
 	p.lookAgainIn(r.RetryAfter)
-	if p.wouldNote(i, r.Verdict, r.Reason) {
-		p.obstacle = obstacle{refusal: r, urgency: urgencyOf(r.Verdict, r.Reason), turn: p.turn, at: i, soonest: p.obstacle.soonest}
+	next := obstacle{refusal: r, urgency: urgencyOf(r), turn: p.turn, at: i, soonest: p.obstacle.soonest}
+	if p.obstacle.refusal == nil || p.explainsMore(&next, &p.obstacle) {
+		p.obstacle = next
 	}
+}
+
+// explainsMore goes by urgency, then by the earlier turn, and then by the members' names, never by their order in the input.
+func (p *planner) explainsMore(later, earlier *obstacle) bool {
+	if later.urgency != earlier.urgency {
+		return later.urgency < earlier.urgency
+	}
+	bothAboutMembers := later.at >= 0 && earlier.at >= 0
+	return later.turn == earlier.turn && bothAboutMembers && p.lowestFirst(later.at, earlier.at) < 0
 }
 
 func (p *planner) lookAgainIn(d time.Duration) {
@@ -85,14 +91,9 @@ func (p *planner) explain() {
 	for i := range p.c.Members {
 		p.explainMember(i)
 	}
-	var stuck *openStep
-	for k := range p.open {
-		if p.open[k].Step.Op.final() && (stuck == nil || p.open[k].Age > stuck.Age) {
-			stuck = &p.open[k]
-		}
-	}
-	if p.obstacle.refusal == nil && stuck != nil {
-		p.note(-1, wait(ReasonStepPending, stuck.describe()+". "+stuck.wayOut()))
+	oldest := p.oldestFinalStep()
+	if p.obstacle.refusal == nil && oldest != nil {
+		p.note(-1, wait(ReasonStepPending, oldest.describe()+". "+oldest.wayOut()))
 	}
 	r := p.obstacle.refusal
 	if r == nil {
@@ -100,25 +101,51 @@ func (p *planner) explain() {
 		return
 	}
 	p.decision = Decision{Verdict: Blocked, Reason: r.Reason, Message: r.Message, Margin: p.margin}
-	if stuck != nil && !strings.Contains(r.Message, stuck.describe()) {
-		p.decision.Message += " Also, " + stuck.describe() + "."
+	aboutAStep := r.Reason == ReasonStepPending || r.Reason == ReasonStepRefused
+	if also := cmp.Or(p.firstFailedStep(), oldest); also != nil && !aboutAStep {
+		p.decision.Message += " Also, " + also.describe() + "."
 	}
 	if r.Verdict != Blocked {
-		p.decision.Verdict, p.decision.RetryAfter = Wait, longestWait
-		if p.obstacle.soonest > 0 {
-			p.decision.RetryAfter = min(p.obstacle.soonest, longestWait)
+		p.decision.Verdict, p.decision.RetryAfter = Wait, min(cmp.Or(p.obstacle.soonest, longestWait), longestWait)
+	}
+}
+
+// oldestFinalStep returns the pending step that cannot be called off and has been waited for longest, or nil.
+func (p *planner) oldestFinalStep() *Pending {
+	var oldest *Pending
+	for _, o := range p.open {
+		if o.Step.Op.final() && (oldest == nil || o.Age > oldest.Age) {
+			oldest = o.Pending
 		}
 	}
+	return oldest
+}
+
+// firstFailedStep returns a pending step whose last try has ended in an error, or nil.
+func (p *planner) firstFailedStep() *Pending {
+	var failed *Pending
+	for k := range p.c.Pending {
+		if o := &p.c.Pending[k]; o.Cause != "" && (failed == nil || compareSteps(&o.Step, &failed.Step) < 0) {
+			failed = o
+		}
+	}
+	return failed
+}
+
+// awaitsTurn reports whether there is a step to take for member i, which some other obstacle has kept back.
+func (p *planner) awaitsTurn(i int) bool {
+	m := &p.c.Members[i]
+	toBeAdded := p.intents[i].fills && m.Role == None && !p.entering(m)
+	toBePromoted := m.Role == Learner && m.Health == Up && p.role(i) == Voter
+	return p.leaves(i) || toBeAdded || toBePromoted
 }
 
 // explainMember notes what keeps one member from being as the goal wants it.
 func (p *planner) explainMember(i int) {
-	m, in := &p.c.Members[i], p.intents.at(i)
+	m, in := &p.c.Members[i], &p.intents[i]
 	switch {
-	case in.leaving != "" || in.fills && m.Role == None && !p.entering(m) || m.Role == Learner && m.Health == Up && p.role(i) == Voter:
-		if p.wouldNote(i, Wait, ReasonAwaitingReplacement) {
-			p.note(i, wait(ReasonAwaitingReplacement, m.label()+" waits for its turn."))
-		}
+	case p.awaitsTurn(i):
+		p.note(i, wait(ReasonAwaitingReplacement, m.label()+" waits for its turn."))
 	case !in.fills:
 	case m.Health == Up && m.inCluster():
 		if r := misfit(m, &p.goal.Members[in.slot]); r != nil {
@@ -130,14 +157,12 @@ func (p *planner) explainMember(i int) {
 		p.note(i, blocked(ReasonJoinTimedOut, "a newcomer has not joined: "+m.condition()+". Find out why, or delete it and its disk."))
 	case p.overdue(m) && p.blamesRevision(i):
 		p.note(i, revisionFails(m))
-	case m.runsUnseen():
+	case m.runsUnchecked():
 		p.note(i, notUp(m, ""))
 	case m.Role == None || m.Role == Learner:
-		if p.lookAgainIn(p.policy.JoinTimeout - m.failingFor()); p.wouldNote(i, Wait, ReasonMemberJoining) {
-			p.note(i, p.joining(m))
-		}
+		p.note(i, p.joining(m))
 	case p.failed(i):
-		p.note(i, tooManyTries(m, p.triesOf(m.Name)))
+		p.note(i, tooManyTries(m, p.tries[m.Name]))
 	default:
 		p.explainNotUp(i)
 	}
@@ -151,7 +176,6 @@ func (p *planner) explainNotUp(i int) {
 		p.lookAgainIn(p.policy.ReplaceAfter - m.failingFor())
 	}
 	switch {
-	case !p.wouldNote(i, Wait, ReasonMemberNotUp):
 	case p.blamesRevision(i):
 		p.note(i, wait(ReasonMemberNotUp, m.condition()+", and no member runs on its revision "+m.Revision+" yet. If it stays so, roll the revision back."))
 	case onTheClock:
@@ -161,16 +185,6 @@ func (p *planner) explainNotUp(i int) {
 	default:
 		p.note(i, notUp(m, ""))
 	}
-}
-
-// replacesAllCorrupt reports whether a person has already said what to do about every alarm for corrupt data.
-func (p *planner) replacesAllCorrupt() bool {
-	for i := range p.observed {
-		if p.c.Members[i].inCluster() && p.keptAsCorrupt(i) {
-			return false
-		}
-	}
-	return !slices.Contains(p.c.Alarms, Alarm{Kind: AlarmCorrupt})
 }
 
 // misfit names a field of the slot that the member does not meet, and that no restart changes. What the slot leaves

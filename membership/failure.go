@@ -62,7 +62,7 @@ func (m *Member) failing() bool {
 	if m.Role == Voter {
 		return m.Health == Down && m.Exit != Ended
 	}
-	return m.Health == Down || m.Health == Lagging
+	return m.isUnwell()
 }
 
 // An interval is the time between two observations, with what holds for the whole cluster at its end.
@@ -84,17 +84,24 @@ func (iv *interval) observed() time.Duration {
 
 // isOutage tells a cluster without quorum from an observation that merely failed. In both the list is stale. In an outage
 // a voter is known not to be up, besides those that were failing before; and a long silence may be one too.
-func isOutage(c *Cluster, elapsed time.Duration, before func(*Member) *Sighting) bool {
-	return c.Stale && slices.ContainsFunc(c.Members, func(m Member) bool {
-		if m.Role != Voter || m.Health == Up {
-			return false
+//
+// Before has the last sighting of each member, or nil.
+func isOutage(c *Cluster, elapsed time.Duration, before []*Sighting) bool {
+	if !c.Stale {
+		return false
+	}
+	for i, old := range before {
+		switch m := &c.Members[i]; {
+		case m.Role != Voter || m.Health == Up:
+		case m.Health == Unknown:
+			if old != nil && old.Health == Unknown && add(old.For, elapsed) >= longSilence {
+				return true
+			}
+		case old == nil || old.Failure.For == 0:
+			return true
 		}
-		old := before(&m)
-		if m.Health == Unknown {
-			return old != nil && old.Health == Unknown && add(old.For, elapsed) >= longSilence
-		}
-		return old == nil || old.Failure.For == 0
-	})
+	}
+	return false
 }
 
 const longSilence = 30 * time.Second
@@ -127,7 +134,8 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 	if f.Clock = ClockPaused; !iv.cluster.Stale && f.counts(m) {
 		f.Clock = ClockRunning
 	}
-	if wasRunning && !iv.cluster.Stale && (f.Clock == ClockRunning || m.Health == Absent) {
+	// A member in a crash loop may be caught between two processes.
+	if stillFails := f.Clock == ClockRunning || m.Health == Absent; wasRunning && stillFails && !iv.cluster.Stale {
 		f.advance(m, iv.observed())
 	}
 	f.noteProgress(m)
@@ -147,8 +155,9 @@ func (s *Sighting) lastGood(elapsed time.Duration) string {
 }
 
 func (f *Failure) countRestarts(old *Sighting, m *Member, elapsed time.Duration) {
+	newProcess := old.Process != "" && m.Process != "" && m.Process != old.Process
 	switch {
-	case old.Health != Up && old.Process != "" && m.Process != "" && m.Process != old.Process:
+	case newProcess && old.Health != Up:
 		f.Restarts, f.Idle = min(f.Restarts+1, mostRestarts), 0
 	case f.Restarts > 0:
 		f.Idle = add(f.Idle, elapsed)
@@ -211,14 +220,21 @@ func (f *Failure) noteRevision(old *Sighting, m *Member, iv *interval) {
 	if m.Revision != "" && m.Revision != f.Revision {
 		f.Revision, f.For, f.Excused = m.Revision, 0, 0
 	}
-	failsUnprovoked := (f.Clock == ClockRunning || m.Health == Down) && m.Exit != Stopping && !iv.restarts(m)
-	f.Predates = f.Predates || failsUnprovoked && f.Revision != "" && f.Revision == f.LastGood
+	fails := f.Clock == ClockRunning || m.Health == Down
+	askedToStop := m.Exit == Stopping || iv.restarts(m)
+	if onLastGood := f.Revision != "" && f.Revision == f.LastGood; onLastGood && fails && !askedToStop {
+		f.Predates = true
+	}
 }
 
 // restarts reports whether we have asked for a restart of the member. Its old process may be seen down before the new one
 // is there, and that is no failure on the old revision.
 func (iv *interval) restarts(m *Member) bool {
-	return slices.ContainsFunc(iv.pending, func(p Pending) bool { return p.Step.Op == OpRestart && p.Step.ID == m.ID && !p.Refused })
+	return slices.ContainsFunc(iv.pending, func(p Pending) bool { return p.mayRestart(m) })
+}
+
+func (p *Pending) mayRestart(m *Member) bool {
+	return p.Step.Op == OpRestart && p.Step.ID == m.ID && !p.Refused
 }
 
 // tookBack reports whether a restart of the member onto that revision has landed. It goes by the step and not by the new
@@ -226,7 +242,7 @@ func (iv *interval) restarts(m *Member) bool {
 func (iv *interval) tookBack(old *Sighting, m *Member, revision string) bool {
 	replaced := old.Process != m.Process || old.Revision != m.Revision
 	return replaced && revision != "" && slices.ContainsFunc(iv.pending, func(p Pending) bool {
-		return p.Step.Op == OpRestart && p.Step.ID == m.ID && p.Step.Revision == revision && !p.Refused
+		return p.mayRestart(m) && p.Step.Revision == revision
 	})
 }
 

@@ -48,16 +48,19 @@ func (m Memory) Landed(earlier Memory) bool {
 // again from the stored one, so a cluster whose members are all up causes no writes.
 func (m Memory) Outdates(stored Memory) bool {
 	m, stored = m.current(), stored.current()
-	if !slices.EqualFunc(m.Members, stored.Members, func(a, b Sighting) bool { return a.withoutTimes() == b.withoutTimes() }) ||
-		m.Stall.outdates(stored.Stall) ||
-		!slices.EqualFunc(m.Pending, stored.Pending, func(a, b Pending) bool { return a.Step == b.Step && a.Refused == b.Refused }) ||
-		!slices.EqualFunc(m.Tries, stored.Tries, func(a, b Tries) bool { return a.Name == b.Name && a.Count == b.Count }) {
+	sameMembers := slices.EqualFunc(m.Members, stored.Members, func(a, b Sighting) bool { return a.withoutTimes() == b.withoutTimes() })
+	samePending := slices.EqualFunc(m.Pending, stored.Pending, func(a, b Pending) bool { return a.Step == b.Step && a.Refused == b.Refused })
+	sameTries := slices.EqualFunc(m.Tries, stored.Tries, func(a, b Tries) bool { return a.Name == b.Name && a.Count == b.Count })
+	if !sameMembers || !samePending || !sameTries {
 		return true
 	}
-	ticking := slices.ContainsFunc(m.Members, func(s Sighting) bool { return s.Health != Up && (s.Role != None || s.Health != Absent) })
 	gap := m.At.Sub(stored.At)
-	return gap < 0 || ticking && gap >= storeClocksEvery
+	clocksAreDue := gap >= storeClocksEvery && slices.ContainsFunc(m.Members, Sighting.clockRuns)
+	return gap < 0 || clocksAreDue || m.Stall.outdates(stored.Stall)
 }
+
+// clockRuns reports whether time spent in this state has to be stored now and then, since a long gap does not count.
+func (s Sighting) clockRuns() bool { return s.Health != Up && (s.Role != None || s.Health != Absent) }
 
 func (s Sighting) withoutTimes() Sighting {
 	s.For, s.DrainFor, s.Failure = 0, 0, s.Failure.withoutTimes()

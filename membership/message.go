@@ -25,7 +25,7 @@ func (m *Member) condition() string {
 		text = "the disk of " + m.label() + " has data that cannot be shown to be its own and up to date"
 	case m.Exit == Stopping && (m.Health == Up || m.Health == Unknown):
 		text = m.label() + " has been asked to stop, and may still run"
-	case m.Health == Unknown && m.Witness == Heard:
+	case m.heardOnly():
 		text = m.label() + " does not answer this controller, though the leader hears it"
 	case m.Health == Unknown:
 		text = "the health of " + m.label() + " is unknown"
@@ -78,7 +78,8 @@ func casualties(members []Member) string {
 		var next *Member
 		for i := range members {
 			m := &members[i]
-			if m.inCluster() && m.Role != Learner && (m.Health != Up || m.Wiped) && (last == nil || compareMembers(m, last) > 0) {
+			isCasualty := m.isLasting() && (m.Health != Up || m.Wiped)
+			if isCasualty && (last == nil || compareMembers(m, last) > 0) {
 				next = lower(next, m)
 			}
 		}

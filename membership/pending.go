@@ -58,20 +58,18 @@ func compareSteps(a, b *Step) int {
 // find returns the position of the member that a step means, or -1. Of several with its name, a delete means the one
 // outside the cluster, and any other step the one inside.
 func (c *Cluster) find(step *Step) int {
+	onRightSide := func(m *Member) bool { return m.inCluster() != (step.Op == OpDelete) }
+	better := func(a, b *Member) bool {
+		return cmp.Or(first(onRightSide(a), onRightSide(b)), compareMembers(a, b)) < 0
+	}
 	found := -1
 	for i := range c.Members {
-		m := &c.Members[i]
-		if step.ID != "" {
-			if m.ID == step.ID {
-				return i
-			}
-		} else if m.Name == step.Member {
-			if found < 0 {
-				found = i
-			} else if o := &c.Members[found]; cmp.Or(
-				first(m.inCluster() != (step.Op == OpDelete), o.inCluster() != (step.Op == OpDelete)), compareMembers(m, o)) < 0 {
-				found = i
-			}
+		switch m := &c.Members[i]; {
+		case step.ID != "" && m.ID == step.ID:
+			return i
+		case step.ID != "" || m.Name != step.Member:
+		case found < 0 || better(m, &c.Members[found]):
+			found = i
 		}
 	}
 	return found
@@ -81,20 +79,16 @@ func (c *Cluster) find(step *Step) int {
 // target is (-1 for none).
 func (c *Cluster) outstanding(step *Step) (at int, open bool) {
 	if step.Op == OpClear {
-		open = c.Leftovers
-		for i := range c.Members {
-			open = open || c.Members[i].Excluded
-		}
-		return -1, open
+		return -1, c.Leftovers || anyMember(c.Members, func(m *Member) bool { return m.Excluded })
 	}
 	if at = c.find(step); at < 0 {
-		return -1, step.ID == "" && (step.Op == OpAdd || step.Op == OpStart)
+		return -1, step.createsMember()
 	}
 	switch m := &c.Members[at]; step.Op {
 	case OpAdd:
 		open = !m.inCluster()
 	case OpStart:
-		open = m.Health == Absent && !m.remains()
+		open = m.Health == Absent && !m.isRemains()
 	case OpPromote:
 		open = m.Role == Learner
 	case OpTransfer:
@@ -107,7 +101,8 @@ func (c *Cluster) outstanding(step *Step) (at int, open bool) {
 		open = m.inCluster() && !m.Excluded
 	case OpRestart:
 		// A host that reports no incarnations shows a restart only by its revision.
-		open = !m.remains() && m.Health != Absent && m.Process == step.Process && (step.Process != "" || m.Revision != step.Revision)
+		sameProcess := m.Process == step.Process && (step.Process != "" || m.Revision != step.Revision)
+		open = sameProcess && !m.isRemains() && m.Health != Absent
 	case OpDelete:
 		open = m.Disk == step.Disk && (step.Disk != "" || m.Process == step.Process)
 	case OpStop:
@@ -119,8 +114,7 @@ func (c *Cluster) outstanding(step *Step) (at int, open bool) {
 	return at, open
 }
 
-// finishes reports whether the step is one that is pending and cannot be called off. It may land anyway, so sending it
-// again adds no risk that the other pending steps did not carry already.
+// finishes reports whether the step is one that is pending and cannot be called off.
 func (s *state) finishes(op Op, i int) bool {
 	for _, p := range s.open {
 		if p.at == i && p.Step.Op == op {
@@ -130,30 +124,32 @@ func (s *state) finishes(op Op, i int) bool {
 	return false
 }
 
-// holdsUp is the refusal of op on m for this step's sake.
-func (p openStep) holdsUp(op Op, m *Member) *Refusal {
-	return wait(ReasonStepPending, doing(op, m)+" must wait, because "+p.describe()+".")
+// holdsUp is the refusal of a step for this one's sake.
+func (p openStep) holdsUp(step *proposal) *Refusal {
+	return wait(ReasonStepPending, step.doing()+" must wait, because "+p.describe()+".")
 }
 
 // maxRisky bounds the search over subsets of pending steps.
 const maxRisky = 8
 
-// survivesPending stands in for the compare-and-set that no engine has: whichever of the pending steps land, before
-// the new step or after it, the new step must not be what loses quorum.
-func (s *state) survivesPending(op Op, i int, role Role, outage bool) *Refusal {
-	if len(s.open) == 0 || !s.risky(op, i) {
+// survivesPending stands in for the compare-and-set that no engine has: whichever of the pending steps land, before the new
+// step or after it, the new step must not be what loses quorum. Two controllers that each remove one of three voters both
+// see a margin of one.
+func (s *state) survivesPending(step *proposal) *Refusal {
+	if step.finishing || len(s.open) == 0 || !s.risky(step.op, step.at) {
 		return nil
 	}
 	var risky []openStep
 	for _, p := range s.open {
-		if s.risky(p.Step.Op, p.at) && (p.at != i || p.Step.Op != op) {
+		if itself := p.at == step.at && p.Step.Op == step.op; !itself && s.risky(p.Step.Op, p.at) {
 			risky = append(risky, p)
 		}
 	}
-	if len(risky) > maxRisky || outage && len(risky) > 0 {
-		return risky[0].holdsUp(op, s.member(i))
+	// A step that loses quorum, and has got this far, is a restart under AllowDowntime.
+	if len(risky) > maxRisky || len(risky) > 0 && s.losesQuorum(step) {
+		return risky[0].holdsUp(step)
 	}
-	step := []openStep{{&Pending{Step: Step{Op: op, Role: role}}, i}}
+	ours := []openStep{{&Pending{Step: Step{Op: step.op, Role: step.role}}, step.at}}
 	for subset := 1; subset < 1<<len(risky); subset++ {
 		var landed []openStep
 		for k, p := range risky {
@@ -161,8 +157,9 @@ func (s *state) survivesPending(op Op, i int, role Role, outage bool) *Refusal {
 				landed = append(landed, p)
 			}
 		}
-		if min(s.lowestAfter(landed, step), s.lowestAfter(step, landed)) < min(0, s.lowestAfter(landed, nil)) {
-			return wait(ReasonStepPending, doing(op, s.member(i))+" could lose quorum, because "+landed[0].describe()+" and may land at any moment.")
+		withOurs := min(s.lowestAfter(landed, ours), s.lowestAfter(ours, landed))
+		if withOurs < min(0, s.lowestAfter(landed, nil)) {
+			return wait(ReasonStepPending, step.doing()+" could lose quorum, because "+landed[0].describe()+" and may land at any moment.")
 		}
 	}
 	return nil

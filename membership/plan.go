@@ -39,12 +39,9 @@ func Plan(c Cluster, g Goal, p Policy) (Forecast, error) {
 	f := Forecast{Steps: []PlannedStep{}}
 	together := false
 	for spent := 0; ; spent += max(len(c.Members), len(g.Members), 100) {
-		pl := planner{state: state{policy: p}, goal: g, together: together}
-		if err := pl.prepare(&c); err != nil {
+		pl := planner{state: state{policy: p}, goal: g, startingTogether: together}
+		if err := pl.decide(c); err != nil {
 			return Forecast{}, err
-		}
-		if pl.decide(); pl.fault != nil {
-			return Forecast{}, pl.fault
 		}
 		d := &pl.decision
 		if spent == 0 {
@@ -59,7 +56,7 @@ func Plan(c Cluster, g Goal, p Policy) (Forecast, error) {
 			return f, nil
 		}
 		f.Steps = append(f.Steps, PlannedStep{Step: d.Step, Reason: d.Reason, Margin: d.Margin})
-		together = (d.Step.Op == OpStart || d.Step.Op == OpRestart) && (together || pl.margin < 0)
+		together = d.Step.Op.isAny(OpStart, OpRestart) && (together || pl.margin < 0)
 		if c = pl.foresee(len(f.Steps)); pl.fault != nil {
 			return Forecast{}, pl.fault
 		}
@@ -79,7 +76,6 @@ func rested(open []openStep) []Pending {
 
 // foresee returns the cluster once the decision's step, the nth, has run its course.
 func (p *planner) foresee(n int) Cluster {
-	p.own()
 	step, i := &p.decision.Step, p.at
 	before := *p.member(i)
 	c := p.c
@@ -93,19 +89,27 @@ func (p *planner) foresee(n int) Cluster {
 	if c.Stale && p.margin < 0 && p.marginOf(c) >= 0 {
 		c.Stale = false
 	}
-	if step.Op.removes() && before.Health != Up || p.decision.Reason == ReasonJoinTimedOut && step.Op == OpDelete {
-		tries := p.triesOf(before.Name)
-		c.Tries = append(slices.Clone(c.Tries), Tries{Name: before.Name, Count: tries.Count + 1, Idle: backoff(tries.Count + 1)})
+	removedAsFailed := step.Op.removes() && before.Health != Up
+	deletedAsFailed := step.Op == OpDelete && p.decision.Reason == ReasonJoinTimedOut
+	if removedAsFailed || deletedAsFailed {
+		failures := p.tries[before.Name].Count + 1
+		c.Tries = append(slices.Clone(c.Tries), Tries{Name: before.Name, Count: failures, Idle: backoff(failures)})
 	}
-	gone := step.Op == OpDelete || step.Op.removes() && (before.Name == "" || p.namesake(i, (*Member).inCluster) != nil)
-	kept := c.Members[:0]
-	for j := range c.Members {
-		if j == i && !gone || j != i && j < p.observed {
-			kept = append(kept, c.Members[j])
-		}
+	// The stand-ins go, except one that this step has made real.
+	members := c.Members[:p.observed]
+	switch {
+	case i >= p.observed:
+		members = append(members, c.Members[i])
+	case step.Op == OpDelete, step.Op.removes() && p.leavesNoRemains(i):
+		members = slices.Delete(members, i, i+1)
 	}
-	c.Members = kept
+	c.Members = members
 	return c
+}
+
+// leavesNoRemains reports whether the host has nothing of member i's own.
+func (p *planner) leavesNoRemains(i int) bool {
+	return p.c.Members[i].Name == "" || p.sameName(i, (*Member).inCluster) != nil
 }
 
 // settle does to the step's member what takes time.
@@ -128,8 +132,15 @@ func (p *planner) settle(m *Member, n int) {
 	default:
 	}
 	if m.ID == "" && m.inCluster() {
-		for m.ID = "new-" + strconv.Itoa(n); p.ids.find(m.ID) >= 0 || slices.Contains(p.goal.Replace, m.ID); {
-			m.ID += "'"
+		m.ID = p.madeUpID(n)
+	}
+}
+
+// madeUpID returns an ID for the newcomer of the nth step, which neither the cluster nor the goal has.
+func (p *planner) madeUpID(n int) string {
+	for id := "new-" + strconv.Itoa(n); ; id += "'" {
+		if _, taken := p.ids[id]; !taken && !slices.Contains(p.goal.Replace, id) {
+			return id
 		}
 	}
 }

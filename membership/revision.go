@@ -59,11 +59,14 @@ func (p *planner) rollingOut(revision string, role Role) bool {
 	return p.revisions.awaited.has(revision, role)
 }
 
-// blamesRevision reports whether member i is not up, and its revision may be the reason.
+// blamesRevision is half of rule 12: a member that fails on a revision which runs nowhere keeps its disk. Otherwise a typo
+// in a flag has one member after another restarted, found dead, removed and deleted.
+//
+// It reports whether member i is not up, and its revision may be the reason.
 func (p *planner) blamesRevision(i int) bool {
 	m := &p.c.Members[i]
 	switch {
-	case m.Health == Up || m.Revision == "" || m.Revision == m.Failure.LastGood || p.proven(m.Revision, m.Role):
+	case m.Health == Up, m.Revision == "", m.Revision == m.Failure.LastGood, p.proven(m.Revision, m.Role):
 		return false
 	case m.Failure.LastGood != "":
 		return true
@@ -74,7 +77,7 @@ func (p *planner) blamesRevision(i int) bool {
 
 // goalRevision returns the revision that the goal has for member i.
 func (p *planner) goalRevision(i int) string {
-	if k := p.intents.at(i).slot; k >= 0 && p.goal.Members[k].Revision != "" {
+	if k := p.intents[i].slot; k >= 0 && p.goal.Members[k].Revision != "" {
 		return p.goal.Members[k].Revision
 	}
 	return p.goal.Revision
@@ -93,7 +96,10 @@ func (p *planner) revision(i int) string {
 // is dead, or it has recovered and the revision cannot run. Only another try on its last good revision tells which.
 func (p *planner) goesBack(m *Member, want string) bool {
 	f := &m.Failure
-	if !f.Predates || m.Ephemeral || want == "" || want == f.LastGood || p.proven(want, m.Role) {
+	if !f.Predates || m.Ephemeral {
+		return false
+	}
+	if knownToRun := want == "" || want == f.LastGood || p.proven(want, m.Role); knownToRun {
 		return false
 	}
 	if f.Tried == want {
@@ -117,42 +123,42 @@ func revisionFails(m *Member) *Refusal {
 		". It keeps its disk. Roll the revision back; or, if the member itself is at fault, list its ID "+m.ID+" under Replace.")
 }
 
-// awaitsProof keeps a working member off a revision that runs nowhere, while another member is trying it. Without this,
-// a newcomer that cannot start would stop no roll, since it is not a voter yet.
+// awaitsProof is the other half of rule 12: a working member stays off a revision that runs nowhere, while another member is
+// trying it. Rule 3 alone would not stop the roll at a newcomer that cannot start, since that is not a voter yet.
 func (p *planner) awaitsProof(i int) *Refusal {
 	m, revision := &p.c.Members[i], p.revision(i)
 	if p.proven(revision, m.Role) || p.finishes(OpRestart, i) {
 		return nil
 	}
-	var pioneer *Member
+	var firstToTry *Member
 	for j := range p.c.Members {
-		if sameKind := (p.role(j) == DataOnly) == (m.Role == DataOnly); j != i && sameKind && p.pioneers(j, revision) {
-			pioneer = lower(pioneer, &p.c.Members[j])
+		if sameKind := (p.role(j) == DataOnly) == (m.Role == DataOnly); j != i && sameKind && p.isTrying(j, revision) {
+			firstToTry = lower(firstToTry, &p.c.Members[j])
 		}
 	}
-	if pioneer == nil {
+	if firstToTry == nil {
 		return nil
 	}
-	return wait(ReasonMemberNotUp, doing(OpRestart, m)+" must wait until revision "+revision+" has run on "+pioneer.label()+": "+
-		pioneer.condition()+". Find out why, or roll the revision back.")
+	return wait(ReasonMemberNotUp, doing(OpRestart, m)+" must wait until revision "+revision+" has run on "+firstToTry.label()+": "+
+		firstToTry.condition()+". Find out why, or roll the revision back.")
 }
 
-// pioneers reports whether member j is trying the revision, or is a newcomer that is about to.
-func (p *planner) pioneers(j int, revision string) bool {
-	m, in := &p.c.Members[j], p.intents.at(j)
+// isTrying reports whether member j is trying the revision, or is a newcomer that is about to.
+func (p *planner) isTrying(j int, revision string) bool {
+	m := &p.c.Members[j]
 	switch {
-	case !in.fills || m.Health == Up || p.goalRevision(j) != revision:
+	case !p.intents[j].fills, m.Health == Up, p.goalRevision(j) != revision:
 		return false
-	case m.Role == Voter || m.Role == DataOnly:
-		return in.leaving == "" && m.Revision == revision && m.Failure.LastGood != revision && m.Health != Lagging
+	case m.isLasting():
+		newToIt := m.Revision == revision && m.Failure.LastGood != revision
+		return newToIt && p.stays(j) && m.Health != Lagging
 	case m.Health != Absent:
 		return m.Revision == revision
-	}
-	if m.Role == None && p.role(j) == Voter && p.census.voters+p.census.joining > p.census.want {
+	case m.Role == None && p.role(j) == Voter && p.census.full():
 		return false // it waits for a shrink, which may be waiting for this restart
 	}
-	begun := m.Role == Learner || p.triesOf(m.Name).Count > 0 || slices.ContainsFunc(p.c.Pending, func(o Pending) bool {
-		return o.Step.Member == m.Name && (o.Step.Op == OpAdd || o.Step.Op == OpStart)
+	begun := m.Role == Learner || p.tries[m.Name].Count > 0 || slices.ContainsFunc(p.c.Pending, func(o Pending) bool {
+		return o.Step.Member == m.Name && o.Step.Op.isAny(OpAdd, OpStart)
 	})
 	return begun && p.hold(OpStart, m.Name) == nil
 }

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -148,12 +149,14 @@ func (p *Policy) patience(m *Member) time.Duration {
 // flaps would never stall.
 func advanced(old, now *Sighting, stale bool) bool {
 	switch {
-	case now.Role == None || now.Hearsay:
-		return old != nil && old.Role != None && !old.Hearsay
-	case old == nil || old.Hearsay || old.Role != now.Role:
+	case now.Role == None || now.Unconfirmed:
+		return old != nil && old.Role != None && !old.Unconfirmed
+	case old == nil || old.Unconfirmed || old.Role != now.Role:
 		return true
 	}
-	revised := old.Revision != now.Revision && now.Revision != "" && now.Revision != old.Failure.Revision && (old.Revision != "" || old.Failure.Revision != "")
+	// A member without a process has no revision, and its Failure has the last one.
+	last := cmp.Or(old.Revision, old.Failure.Revision)
+	revised := last != "" && now.Revision != "" && now.Revision != last
 	catchingUp := now.Failure.Progress > old.Failure.Progress && old.Failure.Progress > 0 && now.Failure.Restarts <= 1
 	return revised || catchingUp && !stale // without a list to trust, even a member that is well is seen to lag
 }

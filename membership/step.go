@@ -1,6 +1,9 @@
 package membership
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Op is a kind of step.
 type Op string
@@ -22,19 +25,20 @@ const (
 )
 
 // OnHost reports whether the host carries the op out, and not the engine.
-func (o Op) OnHost() bool { return o == OpStart || o == OpRestart || o == OpStop || o == OpDelete }
+func (o Op) OnHost() bool { return o.isAny(OpStart, OpRestart, OpStop, OpDelete) }
+
+func (o Op) isAny(ops ...Op) bool { return slices.Contains(ops, o) }
 
 // final reports whether the op cannot be undone. Once such a step may have been sent, it is never called off.
-func (o Op) final() bool { return o == OpPromote || o == OpDelete || o == OpRestart || o.removes() }
+func (o Op) final() bool { return o.isAny(OpPromote, OpRemove, OpStop, OpDelete, OpRestart) }
+
+// takesDown reports whether the op takes its member's vote away, for a while or for good.
+func (o Op) takesDown() bool { return o.isAny(OpRestart, OpExclude, OpRemove, OpStop) }
 
 func (o Op) removes() bool { return o == OpRemove || o == OpStop }
 
 func (o Op) valid() bool {
-	switch o {
-	case OpAdd, OpStart, OpPromote, OpTransfer, OpDrain, OpUndrain, OpExclude, OpClear, OpRemove, OpStop, OpDelete, OpRestart:
-		return true
-	}
-	return false
+	return o.isAny(OpAdd, OpStart, OpPromote, OpTransfer, OpDrain, OpUndrain, OpExclude, OpClear, OpRemove, OpStop, OpDelete, OpRestart)
 }
 
 // A Step is one thing to do to one member.
@@ -66,8 +70,12 @@ func (s Step) String() string {
 
 // same reports whether two steps are the same op on the same target.
 func (s *Step) same(t *Step) bool {
-	return s.Op == t.Op && s.ID == t.ID && (s.ID != "" || s.Member == t.Member)
+	sameTarget := s.ID == t.ID && (s.ID != "" || s.Member == t.Member)
+	return s.Op == t.Op && sameTarget
 }
+
+// createsMember reports whether the step is a newcomer's first, whose name the cluster need not have yet.
+func (s *Step) createsMember() bool { return s.ID == "" && s.Op.isAny(OpAdd, OpStart) }
 
 // Verdict is the kind of a decision.
 type Verdict string

@@ -1,7 +1,9 @@
 package membership
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 	"unicode"
@@ -46,12 +48,8 @@ func nameProblem(name string) string {
 	case len(name) > maxNameLength:
 		return fmt.Sprintf("has %d bytes, and the limit is %d", len(name), maxNameLength)
 	}
-	plain := 0
-	for plain < len(name) && name[plain]-'-' <= '~'-'-' && name[plain] != '=' {
-		plain++
-	}
-	for _, r := range name[plain:] {
-		if r <= ' ' || r == ',' || r == '=' || r > '~' && (r == utf8.RuneError || !unicode.IsPrint(r)) {
+	for _, r := range name {
+		if separates := r == ' ' || r == ',' || r == '='; separates || r == utf8.RuneError || !unicode.IsPrint(r) {
 			return fmt.Sprintf("%q holds %q, which would break a list of members", name, r)
 		}
 	}
@@ -65,11 +63,13 @@ func tooLong(field string, n int) error {
 	return nil
 }
 
+func oneOf[T comparable](value T, allowed ...T) bool { return slices.Contains(allowed, value) }
+
 func negative(d time.Duration) string { return "is negative (" + d.String() + ")" }
 
 func roleProblem(r Role, e *Engine) string {
 	switch {
-	case r != Voter && r != Learner && r != DataOnly:
+	case !oneOf(r, Voter, Learner, DataOnly):
 		return fmt.Sprintf("%q is not a role", r)
 	case e != nil && !e.has(r):
 		return fmt.Sprintf("the engine %s has no role %q", e.Name, r)
@@ -78,14 +78,13 @@ func roleProblem(r Role, e *Engine) string {
 }
 
 // Validate returns an [InputError] if the policy is malformed.
-func (p Policy) Validate() error {
-	p.fillDefaults()
-	return p.validate()
-}
+func (p Policy) Validate() error { return p.complete() }
 
-func (p *Policy) validate() error {
+// complete fills in the defaults, and validates the policy.
+func (p *Policy) complete() error {
+	p.fillDefaults()
 	switch e := &p.Engine; {
-	case e.Name == "" || e.Quorum == nil || e.Join == nil || e.Leave == nil:
+	case e.Name == "", e.Quorum == nil, e.Join == nil, e.Leave == nil:
 		return bad("policy.engine", "needs Name, Quorum, Join and Leave")
 	case p.StableFor < 0:
 		return bad("policy.stableFor", negative(p.StableFor))
@@ -105,12 +104,20 @@ func (g Goal) Validate(e Engine) error {
 	if e.isZero() {
 		e = Etcd()
 	}
-	var names index
-	return g.validate(&e, &names)
+	_, err := g.validate(&e)
+	return err
 }
 
-// validate also fills names with the position of each slot.
-func (g *Goal) validate(e *Engine, names *index) error {
+// validate also returns the position of each slot, by its name.
+func (g *Goal) validate(e *Engine) (map[string]int, error) {
+	if err := g.validateSizes(); err != nil {
+		return nil, err
+	}
+	slots := make(map[string]int, len(g.Members))
+	return slots, cmp.Or(g.validateSlots(e, slots), g.validateReplaceAndHolds())
+}
+
+func (g *Goal) validateSizes() error {
 	switch {
 	case len(g.Members) == 0:
 		return bad("goal.members", "is empty")
@@ -125,17 +132,20 @@ func (g *Goal) validate(e *Engine, names *index) error {
 	case g.Generation < 0:
 		return bad("goal.generation", "is negative")
 	}
-	names.reserve(len(g.Members))
+	return nil
+}
+
+func (g *Goal) validateSlots(e *Engine, slots map[string]int) error {
 	voters := 0
 	for i := range g.Members {
 		s := &g.Members[i]
 		if problem := nameProblem(s.Name); problem != "" {
 			return badAt("goal.members", i, ".name", problem)
 		}
-		if names.find(s.Name) >= 0 {
+		if _, twice := slots[s.Name]; twice {
 			return badAt("goal.members", i, ".name", fmt.Sprintf("%q is given twice", s.Name))
 		}
-		names.add(s.Name, i)
+		slots[s.Name] = i
 		if s.role() == Voter {
 			voters++
 		} else if problem := roleProblem(s.Role, e); problem != "" {
@@ -148,6 +158,10 @@ func (g *Goal) validate(e *Engine, names *index) error {
 	if voters == 0 {
 		return bad("goal.members", "has no voter")
 	}
+	return nil
+}
+
+func (g *Goal) validateReplaceAndHolds() error {
 	for i, id := range g.Replace {
 		if id == "" {
 			return badAt("goal.replace", i, "", "is empty")
@@ -163,42 +177,43 @@ func (g *Goal) validate(e *Engine, names *index) error {
 	return nil
 }
 
-// validate also fills ids with the position of each member that has an ID.
-func (c *Cluster) validate(e *Engine, ids *index) error {
+// validate also returns the position of each member that has an ID.
+func (c *Cluster) validate(e *Engine) (map[string]int, error) {
 	switch {
 	case len(c.Members) > MaxMembers:
-		return tooLong("cluster.members", len(c.Members))
+		return nil, tooLong("cluster.members", len(c.Members))
 	case c.MaxLearners < 0:
-		return bad("cluster.maxLearners", "is negative")
+		return nil, bad("cluster.maxLearners", "is negative")
 	}
-	ids.reserve(len(c.Members))
-	var blanks map[string]bool
-	leader := -1
+	ids := make(map[string]int, len(c.Members))
+	return ids, cmp.Or(c.validateMembers(e, ids), c.validateHistory())
+}
+
+func (c *Cluster) validateMembers(e *Engine, ids map[string]int) error {
+	withoutID := map[string]bool{}
+	var leader *Member
 	for i := range c.Members {
 		m := &c.Members[i]
 		if field, problem := m.problem(e); problem != "" {
 			return badAt("cluster.members", i, field, problem)
 		}
-		if m.Leader && leader >= 0 {
-			return badAt("cluster.members", i, ".leader", c.Members[leader].label()+" is the leader too")
+		if m.Leader && leader != nil {
+			return badAt("cluster.members", i, ".leader", leader.label()+" is the leader too")
 		} else if m.Leader {
-			leader = i
+			leader = m
 		}
-		switch {
-		case m.ID == "" && blanks[m.Name]:
-			return badAt("cluster.members", i, ".name", fmt.Sprintf("%q is given twice without an ID", m.Name))
-		case m.ID == "":
-			if blanks == nil {
-				blanks = map[string]bool{}
-			}
-			blanks[m.Name] = true
-		case ids.find(m.ID) >= 0:
+		switch _, twice := ids[m.ID]; {
+		case twice:
 			return badAt("cluster.members", i, ".id", fmt.Sprintf("%q is given twice", m.ID))
+		case m.ID != "":
+			ids[m.ID] = i
+		case withoutID[m.Name]:
+			return badAt("cluster.members", i, ".name", fmt.Sprintf("%q is given twice without an ID", m.Name))
 		default:
-			ids.add(m.ID, i)
+			withoutID[m.Name] = true
 		}
 	}
-	return c.validateHistory()
+	return nil
 }
 
 func (m *Member) problem(e *Engine) (field, problem string) {
@@ -215,25 +230,25 @@ func (m *Member) problem(e *Engine) (field, problem string) {
 	switch {
 	case m.ID == "" && m.Role != None:
 		return ".id", "is empty, which only the role none allows"
-	case m.Health != Up && m.Health != Down && m.Health != Lagging && m.Health != Absent && m.Health != Unknown:
+	case !oneOf(m.Health, Up, Lagging, Down, Absent, Unknown):
 		return ".health", fmt.Sprintf("%q is not up, lagging, down, absent or unknown", string(m.Health))
 	case m.For < 0:
 		return ".for", negative(m.For)
-	case m.Witness != NoWitness && m.Witness != Heard && m.Witness != Unheard:
+	case !oneOf(m.Witness, NoWitness, Heard, Unheard):
 		return ".witness", fmt.Sprintf("%q is not heard or unheard", m.Witness)
-	case m.Exit != "" && m.Exit != Stopping && m.Exit != Ended:
+	case !oneOf(m.Exit, "", Stopping, Ended):
 		return ".exit", fmt.Sprintf("%q is not stopping or ended", m.Exit)
 	case m.Exit == Ended && m.Health != Down:
 		return ".health", "must be down for a process that has ended"
-	case m.Failure.Clock != "" && m.Failure.Clock != ClockRunning && m.Failure.Clock != ClockPaused:
+	case !oneOf(m.Failure.Clock, "", ClockRunning, ClockPaused):
 		return ".failure.clock", fmt.Sprintf("%q is not running or paused", m.Failure.Clock)
 	case m.Failure.For < 0 || m.Failure.Restarts < 0:
 		return ".failure", "has a negative number"
 	case m.Leader && m.Role != Voter:
 		return ".leader", "only a voter can lead"
-	case m.Drain != NotDraining && m.Drain != Draining && m.Drain != Drained && m.Drain != DrainStuck:
+	case !oneOf(m.Drain, NotDraining, Draining, Drained, DrainStuck):
 		return ".drain", fmt.Sprintf("%q is not draining, drained or stuck", m.Drain)
-	case m.Vote != "" && m.Vote != VoteCounted && m.Vote != VoteSpare:
+	case !oneOf(m.Vote, "", VoteCounted, VoteSpare):
 		return ".vote", fmt.Sprintf("%q is not counted or spare", m.Vote)
 	}
 	return "", ""

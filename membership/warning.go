@@ -80,10 +80,11 @@ func appendWarnings(all []Warning, m *Member, c *Cluster, p *Policy) []Warning {
 		warn(WarnMemberStopping, m.condition()+". If that lasts, find out what keeps it from ending.")
 	case m.Health != Up && m.Witness == Heard:
 		warn(WarnUnreachable, m.condition()+". "+mendTheRoute)
-	case m.Health != Up && m.Role != Learner && (m.Health != Unknown || !c.Stale):
+	case m.Health == Unknown && c.Stale: // that says nothing about this member
+	case m.Health != Up && m.Role != Learner:
 		warn(WarnMemberNotUp, m.condition()+".")
 	}
-	if m.Role == Voter && m.Health == Down && m.Witness == NoWitness && p.ReplaceAfter > 0 && !c.Stale && !m.diskLost() && m.Exit != Ended {
+	if p.ReplaceAfter > 0 && !c.Stale && m.downUnconfirmed() {
 		warn(WarnNoWitness, "the leader could not be asked whether it still hears "+m.label()+
 			", which is replaced if it stays down. Check that it is not merely cut off from this controller.")
 	}
@@ -91,6 +92,12 @@ func appendWarnings(all []Warning, m *Member, c *Cluster, p *Policy) []Warning {
 		warn(WarnLongDrain, m.label()+" has been draining for "+brief(m.DrainFor)+". Check that its data is still moving.")
 	}
 	return all
+}
+
+// downUnconfirmed reports whether m is a voter that is taken for down on our word alone.
+func (m *Member) downUnconfirmed() bool {
+	confirmed := m.Witness != NoWitness || m.diskLost() || m.Exit == Ended
+	return m.Role == Voter && m.Health == Down && !confirmed
 }
 
 const mendTheRoute = "Check the route to it, and its certificates."

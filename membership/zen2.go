@@ -44,9 +44,7 @@ func zen2Refuse(c Cluster, op Op, i int) *Refusal {
 	case op == OpDrain && strings.Contains(m.Name, "*"):
 		return &Refusal{Verdict: Blocked, Reason: ReasonEngineWouldRefuse,
 			Message: "the allocation setting would read the name " + m.Name + " as a wildcard. Drain it by hand."}
-	case op == OpExclude && (m.Health == Up || slices.Contains(zen2Voters(c), i)) && !slices.ContainsFunc(c.Members, func(o Member) bool {
-		return o.Role == Voter && o.Health == Up && !o.Excluded && o.ID != m.ID
-	}):
+	case op == OpExclude && zen2IsLastVoter(c, i):
 		return &Refusal{Verdict: Blocked, Reason: ReasonLastMember,
 			Message: "no other voter is up to take the vote of " + m.label() + ". Add one to the goal."}
 	case op == OpStop && (m.leads() || slices.Contains(zen2Voters(c), i)):
@@ -54,6 +52,13 @@ func zen2Refuse(c Cluster, op Op, i int) *Refusal {
 		return &Refusal{Verdict: Wait, Reason: ReasonEngineBusy, Message: m.label() + " is excluded, and has yet to give up its vote."}
 	}
 	return refuseLastHolder(c, op, i)
+}
+
+// zen2IsLastVoter reports whether member i has a vote, or could be given one, and no other node could take it.
+func zen2IsLastVoter(c Cluster, i int) bool {
+	m := &c.Members[i]
+	mayVote := m.Health == Up || slices.Contains(zen2Voters(c), i)
+	return mayVote && !anyMember(c.Members, func(o *Member) bool { return o.isUpVoter() && !o.Excluded && o.ID != m.ID })
 }
 
 // zen2Voters returns the positions of the voting configuration. If none is reported, it is the one that the engine
