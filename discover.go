@@ -46,7 +46,9 @@ func Discover(ctx context.Context, s Search) (bootstrap.Location, error) {
 	at, err := bootstrap.Locate(reports, s.Self, s.ClusterID)
 	var more []string
 	for _, p := range append([]bootstrap.Peer{at.Leader}, at.Members...) {
-		if p.Address != "" && !slices.Contains(s.Candidates, p.Address) && !slices.Contains(at.Addresses, p.Address) && (s.Self == "" || p.Name != s.Self) {
+		asked := slices.Contains(s.Candidates, p.Address) || slices.Contains(at.Addresses, p.Address)
+		isSelf := s.Self != "" && p.Name == s.Self
+		if p.Address != "" && !asked && !isSelf {
 			more = append(more, p.Address)
 		}
 	}

@@ -95,6 +95,10 @@ var ErrStaleGoal = errors.New("the goal is older than one already seen")
 //     ([statemachine.ErrTooLarge]);
 //   - the context has ended, or the Store has failed. A write that failed may have landed, and then the next Step finds
 //     its step pending.
+//
+// A goal that would outgrow the record is refused before any step toward it, with an error that is both of the first and
+// the third kind. The record has 500,000 bytes for the members of the goal and those that are to leave. Each takes 330, and
+// its revision, and three times its name: there is room for 1,000 with names of 40 bytes, or 450 with names of 253.
 func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, error) {
 	stored, err := r.read(ctx, &goal)
 	if err != nil {
@@ -135,10 +139,6 @@ func (r *Reconciler) read(ctx context.Context, goal *membership.Goal) (*snapshot
 	}
 	return snap, nil
 }
-
-// MaxMembers is the most members that a Reconciler's goal may have. Each takes about 400 bytes of the record, whose
-// size the Store limits.
-const MaxMembers = 1000
 
 func (r *Reconciler) policy() membership.Policy {
 	p := r.config.Policy

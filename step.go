@@ -1,6 +1,7 @@
 package quorate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -18,7 +19,7 @@ func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *sna
 		return Result{Cause: seen.cause, Cluster: membership.Cluster{Stale: true}}, err
 	}
 	plan, err := decide.Next(&seen.merged, r.decideInput(goal))
-	if err != nil {
+	if err = cmp.Or(err, checkRoom(&goal, stored.state(), seen.merged.Record)); err != nil {
 		return Result{Cause: seen.cause}, err
 	}
 	result := newResult(&seen, &plan)

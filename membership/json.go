@@ -59,6 +59,45 @@ func decodeStrictly[T any](field string, data []byte, into *T) error {
 	return bad(field, strings.TrimPrefix(err.Error(), "json: "))
 }
 
+// A listLength counts a JSON list without building it. Three bytes, "{},", decode to a Member of hundreds, so the limit on a
+// list has to be checked first.
+type listLength int
+
+type ignored struct{}
+
+func (ignored) UnmarshalJSON([]byte) error { return nil }
+
+func (n *listLength) UnmarshalJSON(data []byte) error {
+	var entries []ignored
+	if json.Unmarshal(data, &entries) == nil { // what is no list is for the real decoding to describe
+		*n += listLength(len(entries)) // a field may be given twice
+	}
+	return nil
+}
+
+// checkLengths refuses a cluster or a goal that has a list of more than MaxMembers entries.
+func checkLengths(field string, data []byte) error {
+	var of struct{ Members, Pending, Tries, Alarms, Replace, Holds listLength }
+	_ = json.Unmarshal(data, &of) // as above
+	return cmp.Or(tooLong(field+".members", int(of.Members)), tooLong(field+".pending", int(of.Pending)), tooLong(field+".tries", int(of.Tries)),
+		tooLong(field+".alarms", int(of.Alarms)), tooLong(field+".replace", int(of.Replace)), tooLong(field+".holds", int(of.Holds)))
+}
+
+// mostHeldOps is enough for every hold to list every op.
+const mostHeldOps = 12 * MaxMembers
+
+// heldOps counts the ops in a JSON list of holds, whose own length has been checked.
+type heldOps int
+
+func (n *heldOps) UnmarshalJSON(data []byte) error {
+	var holds []struct{ Ops listLength }
+	_ = json.Unmarshal(data, &holds) // as above
+	for _, h := range holds {
+		*n += heldOps(h.Ops)
+	}
+	return nil
+}
+
 // MarshalText spells the zero value "unknown".
 func (h Health) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
@@ -104,6 +143,9 @@ func (c Cluster) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields.
 func (c *Cluster) UnmarshalJSON(data []byte) error {
+	if err := checkLengths("cluster", data); err != nil {
+		return err
+	}
 	form := clusterForm{clusterFields: (*clusterFields)(c)}
 	err := decodeStrictly("cluster", data, &form)
 	c.Pending, c.Tries = nil, nil
@@ -159,6 +201,13 @@ func (m *Member) UnmarshalJSON(data []byte) error {
 
 // UnmarshalJSON reads the JSON form, and refuses unknown fields.
 func (g *Goal) UnmarshalJSON(data []byte) error {
+	if err := checkLengths("goal", data); err != nil {
+		return err
+	}
+	var of struct{ Holds heldOps }
+	if _ = json.Unmarshal(data, &of); of.Holds > mostHeldOps {
+		return bad("goal.holds.ops", fmt.Sprintf("have %d entries in all, and the limit is %d", of.Holds, mostHeldOps))
+	}
 	type fields Goal
 	return decodeStrictly("goal", data, (*fields)(g))
 }

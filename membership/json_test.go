@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -78,6 +80,28 @@ func TestJSONErrorsNameTheField(t *testing.T) {
 		var problem *membership.InputError
 		if err := json.Unmarshal([]byte(text), new(membership.Cluster)); !errors.As(err, &problem) || problem.Field != field {
 			t.Errorf("%s: %v, want an error for %s", text, err, field)
+		}
+	}
+}
+
+func TestALongJSONListIsRefusedBeforeItIsBuilt(t *testing.T) {
+	list := "[" + strings.Repeat("{},", 300_000) + "{}]"
+	for field, test := range map[string]struct {
+		text string
+		into any
+	}{
+		"cluster.members": {`{"members":` + list + `,"members":[]}`, new(membership.Cluster)},
+		"cluster.pending": {`{"pending":` + list + `}`, new(membership.Cluster)},
+		"goal.members":    {`{"members":` + list + `}`, new(membership.Goal)},
+		"goal.holds.ops":  {`{"holds":[{"ops":` + list + `}]}`, new(membership.Goal)},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := json.Unmarshal([]byte(test.text), test.into)
+		runtime.ReadMemStats(&after)
+		var problem *membership.InputError
+		if !errors.As(err, &problem) || problem.Field != field || !strings.Contains(problem.Problem, "limit") || after.TotalAlloc-before.TotalAlloc > 20<<20 {
+			t.Errorf("%s: %v, after allocating %d bytes", field, err, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
 }

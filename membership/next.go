@@ -93,7 +93,6 @@ type choice struct {
 // try asks a stage for its choice for each member, and attempts those in their order until one is safe.
 func (p *planner) try(propose func(i int) choice, order func(i, j int) int) bool {
 	p.turn++
-	choices := map[int]choice{}
 	var ready []int
 	group := -1
 	for i := range p.intents {
@@ -105,12 +104,12 @@ func (p *planner) try(propose func(i int) choice, order func(i, j int) int) bool
 			group, ready = c.group, nil
 		}
 		if !p.resting(c.op, i) && c.group == group {
-			choices[i], ready = c, append(ready, i)
+			ready = append(ready, i)
 		}
 	}
 	for range min(len(ready), mostAttempts) {
 		best := slices.MinFunc(ready, order)
-		if p.attempt(choices[best].op, best, choices[best].reason) {
+		if c := propose(best); p.attempt(c.op, best, c.reason) {
 			return true
 		}
 		ready = slices.DeleteFunc(ready, func(i int) bool { return i == best })

@@ -49,11 +49,21 @@ func nameProblem(name string) string {
 		return fmt.Sprintf("has %d bytes, and the limit is %d", len(name), maxNameLength)
 	}
 	for _, r := range name {
-		if separates := r == ' ' || r == ',' || r == '='; separates || r == utf8.RuneError || !unicode.IsPrint(r) {
+		if !fitForName(r) {
 			return fmt.Sprintf("%q holds %q, which would break a list of members", name, r)
 		}
 	}
 	return ""
+}
+
+func fitForName(r rune) bool {
+	switch {
+	case r == ',', r == '=', r == utf8.RuneError:
+		return false
+	case r < unicode.MaxASCII:
+		return r > ' '
+	}
+	return unicode.IsPrint(r)
 }
 
 func tooLong(field string, n int) error {

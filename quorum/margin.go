@@ -3,7 +3,6 @@ package quorum
 import (
 	"math"
 	"math/bits"
-	"slices"
 )
 
 // State is what is known of a member.
@@ -74,7 +73,7 @@ func (r Rule) Status(members []Member) Status {
 
 func (r Rule) margin(up func(int) bool) int {
 	switch {
-	case r.rest == nil || r.rest.parts == nil:
+	case !r.isCombined():
 		return r.count(up) - max(r.need, 1)
 	case r.rest.either:
 		return r.marginOfAny(up)
@@ -103,49 +102,29 @@ func (r Rule) count(up func(int) bool) int {
 	return n
 }
 
-// exactLimit bounds the search for the margin of overlapping alternatives, which is a hitting-set problem.
-const exactLimit = 16
-
 // marginOfAny counts the failures that it takes to break every part. They add up unless one failure can hurt two.
 func (r Rule) marginOfAny(up func(int) bool) int {
+	if r.rest.overlaps && len(r.rest.positions) <= exactLimit && r.holds(up) {
+		return r.fewestFailures(up) - 1
+	}
 	best, failures := math.MinInt, 0
 	for _, part := range r.rest.parts {
 		m := part.margin(up)
 		best = max(best, m)
 		failures += max(m+1, 0)
 	}
-	shared := r.rest.overlap
-	if best < 0 || len(shared) > exactLimit {
+	if best < 0 || r.rest.overlaps {
 		return best
-	}
-	if shared == nil {
-		return failures - 1
-	}
-	var alive uint
-	for k, i := range shared {
-		if up(i) {
-			alive |= 1 << k
-		}
-	}
-	failures = bits.OnesCount(alive)
-	for failed := alive; failed != 0; failed = (failed - 1) & alive {
-		if n := bits.OnesCount(failed); n < failures && !r.holds(shared, alive&^failed) {
-			failures = n
-		}
 	}
 	return failures - 1
 }
 
-// holds reports whether the rule holds when bit k of alive says that positions[k] is up.
-func (r Rule) holds(positions []int, alive uint) bool {
-	if r.rest == nil || r.rest.parts == nil {
-		return r.need <= r.count(func(i int) bool {
-			k, _ := slices.BinarySearch(positions, i)
-			return alive&(1<<k) != 0
-		})
+func (r Rule) holds(up func(int) bool) bool {
+	if !r.isCombined() {
+		return r.count(up) >= max(r.need, 1)
 	}
 	for _, part := range r.rest.parts {
-		if part.holds(positions, alive) == r.rest.either {
+		if part.holds(up) == r.rest.either {
 			return r.rest.either
 		}
 	}

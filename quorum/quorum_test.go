@@ -201,3 +201,38 @@ func BenchmarkMargin(b *testing.B) {
 		})
 	}
 }
+
+// nested returns so many Any, each inside the next, over 16 members.
+func nested(depth int) quorum.Rule {
+	rule := quorum.MajorityOf(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+	for i := range depth {
+		rule = quorum.Any(rule, quorum.AtLeast(3, i%16, (i+1)%16, (i+2)%16))
+	}
+	return rule
+}
+
+func allUp(int) bool { return true }
+
+// Every run of three around a ring of 16 is broken by 6 failures, and the majority by 8, which can do both.
+func TestNestedAlternativesHaveAnExactMargin(t *testing.T) {
+	if margin := nested(80).MarginFunc(allUp); margin != 7 {
+		t.Errorf("the margin is %d", margin)
+	}
+}
+
+func TestARuleThatDoublesAtEveryLevelIsRefused(t *testing.T) {
+	rule := quorum.MajorityOf(0, 1, 2)
+	for range 80 {
+		rule = quorum.Any(rule, rule)
+	}
+	if err := rule.Validate(3); err == nil || !strings.Contains(err.Error(), "limit") || rule.MarginFunc(allUp) >= 0 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func BenchmarkNestedAny(b *testing.B) {
+	rule := nested(80)
+	for b.Loop() {
+		rule.MarginFunc(allUp)
+	}
+}

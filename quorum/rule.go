@@ -17,12 +17,21 @@ type Rule struct {
 }
 
 type rest struct {
-	high    []int // sorted positions from 64 up
-	parts   []Rule
-	either  bool  // one part is enough
-	overlap []int // for either: every position, if the parts share some
-	err     error
+	high []int // sorted positions from 64 up
+	err  error
+
+	// The rest are for All and Any.
+	parts     []Rule
+	either    bool  // one part is enough
+	positions []int // of all the parts, sorted
+	overlaps  bool  // the parts share some
+	size      int   // how many rules it is made of, at any depth
 }
+
+// mostParts bounds the work of one margin. A few lines can make a rule whose parts share their parts, and that is far larger.
+const mostParts = 100_000
+
+func (r Rule) isCombined() bool { return r.rest != nil && r.rest.parts != nil }
 
 // AtLeast returns the rule that need of the members at the given positions are up. Need must be at least 1, and the
 // positions distinct and not negative. Need may exceed their number; the rule then never holds.
@@ -72,6 +81,8 @@ func All(rules ...Rule) Rule {
 //
 // Its margin is exact if the rules share no member, or have at most 16 members in all. Beyond that it is the best
 // margin of any one of them, which may be too low but is never too high.
+//
+// All and Any nest. A rule may be made of 100,000 rules in all, and one that is used twice counts twice.
 func Any(rules ...Rule) Rule {
 	return combine(rules, true)
 }
@@ -80,20 +91,23 @@ func combine(rules []Rule, either bool) Rule {
 	if len(rules) == 0 {
 		return invalid(errors.New("quorum: All and Any need at least one rule"))
 	}
-	var every []int
+	r := &rest{parts: slices.Clone(rules), either: either, size: 1}
 	for _, part := range rules {
 		if err := part.problem(); err != nil {
 			return invalid(err)
 		}
-		if either {
-			every = append(every, part.positions()...)
+		r.positions = append(r.positions, part.positions()...)
+		if r.size++; part.isCombined() {
+			r.size += part.rest.size - 1
 		}
 	}
-	r := &rest{parts: slices.Clone(rules), either: either}
-	slices.Sort(every)
-	if distinct := slices.Compact(every); len(distinct) < len(every) {
-		r.overlap = distinct
+	if r.size > mostParts {
+		return invalid(fmt.Errorf("quorum: the rule is made of %d rules, and the limit is %d", r.size, mostParts))
 	}
+	listed := len(r.positions)
+	slices.Sort(r.positions)
+	r.positions = slices.Clip(slices.Compact(r.positions))
+	r.overlaps = len(r.positions) < listed
 	return Rule{rest: r}
 }
 
@@ -115,11 +129,10 @@ func (r Rule) highest() int {
 	if r.rest == nil {
 		return highest
 	}
-	if n := len(r.rest.high); n > 0 {
-		highest = r.rest.high[n-1]
-	}
-	for _, part := range r.rest.parts {
-		highest = max(highest, part.highest())
+	for _, sorted := range [][]int{r.rest.high, r.rest.positions} {
+		if n := len(sorted); n > 0 {
+			highest = sorted[n-1]
+		}
 	}
 	return highest
 }
@@ -134,21 +147,19 @@ func (r Rule) problem() error {
 	return nil
 }
 
-// positions returns the distinct positions that the rule refers to, in order.
+// positions returns the distinct positions that the rule refers to, in order. The caller must not change them.
 func (r Rule) positions() []int {
+	if r.isCombined() {
+		return r.rest.positions
+	}
 	var all []int
 	for b := r.low; b != 0; b &= b - 1 {
 		all = append(all, bits.TrailingZeros64(b))
 	}
-	if r.rest == nil {
-		return all
+	if r.rest != nil {
+		all = append(all, r.rest.high...)
 	}
-	all = append(all, r.rest.high...)
-	for _, part := range r.rest.parts {
-		all = append(all, part.positions()...)
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return all
 }
 
 func invalid(err error) Rule { return Rule{rest: &rest{err: err}} }

@@ -16,7 +16,9 @@ import (
 )
 
 var suites = []struct{ dir, pattern, benchtime string }{
-	{"quorum", "Margin", "200ms"},
+	{"quorum", "Margin|NestedAny", "200ms"},
+	{".", "Settled", "1s"},
+	{"examples/plan", "PeakMemory", "1x"},
 	{"membership", "Next|Scale", "500ms"},
 	{"fake", "GrowAndReplace", "500ms"},
 	{"integration/stores", "^BenchmarkTransition", "1s"},
@@ -41,8 +43,12 @@ func rows() (all []row) {
 		all = append(all, pair("Margin of "+n+" / VoteResult", "Margin/"+n, 0.25),
 			row{what: "  allocations", unit: "allocs/op", ours: []string{"Margin/" + n + "/ours"}})
 	}
-	all = append(all, pair("Next, mid-replacement / VoteResult", "Next", 15),
-		row{what: "  allocations", unit: "allocs/op", ours: []string{"Next/ours"}, limit: 5})
+	all = append(all,
+		row{what: "Margin of 80 nested Any", unit: "ns/op", ours: []string{"NestedAny"}, limit: float64(10 * time.Millisecond)},
+		row{what: "Settled Step at 1,000 / at 100", unit: "ns/op", ours: []string{"Settled/Step/1000"}, against: "Settled/Step/100", limit: 12},
+		row{what: "Settled Step / Next, at 1,000", unit: "ns/op", ours: []string{"Settled/Step/1000"}, against: "Settled/Next/1000", limit: 5},
+		row{what: "examples/plan on 6 MB, answered", unit: "peak-MB", ours: []string{"PeakMemory/answered"}, limit: 100},
+		row{what: "  refused", unit: "peak-MB", ours: []string{"PeakMemory/refused"}, limit: 100})
 	for _, call := range []string{"Next", "Check"} {
 		large, small := []string{"Scale/" + call + "/10000"}, "Scale/"+call+"/1000"
 		all = append(all, row{what: call + " at 10,000 / at 1,000", unit: "ns/op", ours: large, against: small, limit: 12},
@@ -148,13 +154,19 @@ func (s samples) judge(r row) (string, error) {
 	if r.atLeast && figure < r.limit || !r.atLeast && figure > r.limit {
 		verdict = "MISSED"
 	}
-	return fmt.Sprintf("%s\t%s\t%s\t%s %v\t%s", r.what, measured, ratio, bound, r.limit, verdict), err
+	limit := fmt.Sprint(r.limit)
+	if r.against == "" {
+		limit = show(r.limit, r.unit)
+	}
+	return fmt.Sprintf("%s\t%s\t%s\t%s %s\t%s", r.what, measured, ratio, bound, limit, verdict), err
 }
 
 func show(value float64, unit string) string {
 	switch {
 	case unit == "B/op":
 		return fmt.Sprintf("%.0f kB", value/1000)
+	case unit == "peak-MB":
+		return fmt.Sprintf("%.0f MB", value)
 	case unit != "ns/op":
 		return fmt.Sprint(value)
 	case value < 1000:

@@ -34,12 +34,14 @@ const (
 )
 
 // runs reports whether the engine runs in the process, and is meant to go on. The instance may be nil.
-func (i *Instance) runs() bool { return i != nil && i.Process != "" && i.State == Running }
+func (i *Instance) runs() bool { return i.hasProcess() && i.State == Running }
 
 // mayRun reports whether the engine may be running in the process. One that has been asked to stop may not have yet.
 func (i *Instance) mayRun() bool {
-	return i != nil && i.Process != "" && (i.State == Running || i.State == Stopping)
+	return i.hasProcess() && (i.State == Running || i.State == Stopping)
 }
+
+func (i *Instance) hasProcess() bool { return i != nil && i.Process != "" }
 
 // An Inventory has every name that the host, the goal or the record knows of, in order.
 type Inventory struct {

@@ -27,11 +27,11 @@ func (f *facts) seatListed(seats []seat.Seat) (_ []seat.Seat, renamed map[string
 			t.update(s, node)
 		}
 	}
-	updated := make([]seat.Seat, len(t.seats))
-	for i, s := range t.seats {
-		updated[i] = *s
+	seats = seats[:0] // no seat has moved further back, so each is read before its place is written
+	for _, s := range t.seats {
+		seats = append(seats, *s)
 	}
-	return updated, t.renamed
+	return seats, t.renamed
 }
 
 // seatOf finds or makes the seat of a listed member.
@@ -90,7 +90,10 @@ func (t *seating) makeWay(s *seat.Seat, successor *Node) {
 func (t *seating) standInSeat(name string) *seat.Seat {
 	id := seat.StandInID(name)
 	return t.find(func(s *seat.Seat) bool {
-		return s.ID == id && s.Name == name && (!s.IsOut() || stored(s).Lingers(t.about(name)))
+		if s.ID != id || s.Name != name {
+			return false
+		}
+		return !s.IsOut() || stored(s).Lingers(t.about(name))
 	})
 }
 

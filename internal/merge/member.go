@@ -18,7 +18,9 @@ func (f *facts) member(s *seat.Seat, inst *Instance) membership.Member {
 	answers := f.nodes[s.ID] != nil && (m.Health == membership.Up || m.Health == membership.Lagging)
 	// One that answers where the host cannot see it plainly has a disk, and one without a name has none that we could find.
 	hostCanTell := s.Name != "" && (inst != nil || !answers)
-	m.Wiped = m.Wiped || s.Finding == seat.LostDisk || hostCanTell && f.diskLost(s)
+	gateFoundLoss := s.Finding == seat.LostDisk
+	hostShowsLoss := hostCanTell && f.diskLost(s)
+	m.Wiped = m.Wiped || gateFoundLoss || hostShowsLoss
 	if inst != nil {
 		m.Unplaced = !m.Wiped && !answers && stored(s).DiskUnplaced(f.about(s.Name))
 		addHostsWord(&m, inst)

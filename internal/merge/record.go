@@ -3,6 +3,7 @@ package merge
 import (
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strings"
 
 	"github.com/quorate-go/quorate/bootstrap"
@@ -73,6 +74,9 @@ func readSeats(stored []bootstrap.Seat) []seat.Seat {
 func stored(s *seat.Seat) bootstrap.Seat { return bootstrap.Seat(s.Write()) }
 
 func (r Record) withSeats(seats []seat.Seat) Record {
+	if slices.EqualFunc(seats, r.Bootstrap.Seats, func(s seat.Seat, was bootstrap.Seat) bool { return stored(&s) == was }) {
+		return r
+	}
 	r.Bootstrap.Seats = make([]bootstrap.Seat, len(seats))
 	for i := range seats {
 		r.Bootstrap.Seats[i] = stored(&seats[i])
