@@ -65,6 +65,25 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+func TestEachSafetyRuleLeadsToItsFunction(t *testing.T) {
+	source := files(t, ".go")
+	rules := regexp.MustCompile(`(?m)^\| (\d+) \|.*`).FindAllStringSubmatch(files(t, ".md")["docs/safety.md"], -1)
+	for _, rule := range rules {
+		links := regexp.MustCompile("\\[`(\\w+)`\\]\\(\\.\\./(\\S+?)\\)").FindAllStringSubmatch(rule[0], -1)
+		if len(links) == 0 {
+			t.Errorf("rule %s names no function", rule[1])
+		}
+		for _, link := range links {
+			if !regexp.MustCompile(`(?m)^// ` + link[1] + ` is .*rule ` + rule[1] + `\b`).MatchString(source[link[2]]) {
+				t.Errorf("%s has no %s that says it is rule %s", link[2], link[1], rule[1])
+			}
+		}
+	}
+	if len(rules) == 0 {
+		t.Error("there are no rules")
+	}
+}
+
 func TestPurePackagesStayPure(t *testing.T) {
 	allowed := strings.Fields("bytes cmp encoding/json errors fmt hash/fnv maps math math/bits slices strconv strings time unicode unicode/utf8")
 	impure := regexp.MustCompile(`time\.(Now|Since|Until|Sleep|After|New)|fmt\.Print|(?m)^\s*go `)

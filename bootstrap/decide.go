@@ -120,7 +120,7 @@ func (r *record) resume(ev evidenceSet, id string) Decision {
 	return decision
 }
 
-// allDisksEmpty is founding rule 7: a cluster whose disks are gone needs a person. A new one in its place would answer
+// allDisksEmpty is the other half of founding rule 7: a cluster whose disks are gone needs a person. A new one in its place would answer
 // every read with "not found", and clients would act on that.
 func (r *record) allDisksEmpty(ev evidenceSet) bool {
 	if ev.hasQuorum() {

@@ -28,8 +28,11 @@ func (r *record) candidates(ev evidenceSet) []candidate {
 	var all []candidate
 	for _, s := range r.seats {
 		e := ev.about(s.Name)
+		// The gate refuses an old copy, since it has forgotten its votes. Forced, it needs none, and it may be all there is.
+		hasOldCopy := !s.IsOut() && namesItsMember(&s, &e.Disk) && logWentBack(&s, &e.Disk)
+		hasLog := s.Name != "" && (hasOldCopy || hasDisk(&s, e))
 		// A learner that is forced has no voter left, and crashes.
-		if s.Role != membership.Voter || s.Name == "" || !hasDisk(&s, e) {
+		if s.Role != membership.Voter || !hasLog {
 			continue
 		}
 		v := candidate{Survivor{s.Name, e.Disk.Term, e.Disk.Index}, e.ClusterID != "" || e.Disk.Index != 0, e.Running}

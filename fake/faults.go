@@ -47,7 +47,7 @@ func (c *Cluster) evict(n *node) { c.askToStop(n, farewell{do: func() { c.end(n)
 func (c *Cluster) Wipe(name string) bool {
 	return c.fault(name, "is wiped", func(n *node) {
 		if d := n.disk; d != nil && !d.dead {
-			*d = disk{id: d.id, down: d.down, returnsAt: d.returnsAt}
+			*d = disk{id: d.id, down: d.down, returnsAt: d.returnsAt, suspicion: suspicion{excused: d.excused || d.memberID != ""}}
 			c.maimed = c.maimed || !c.engine.formed()
 			c.end(n)
 		}

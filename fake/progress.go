@@ -56,7 +56,7 @@ func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
 		// It was adopted while it looked for peers that have all left since. It needs a restart, and looks merely cut off.
 		return c.config.Engine == AIStore && d.forgotten && n.runs() && !n.proc.joined
 	}
-	if c.config.Engine == Zen2 && c.config.SelfStarting && d.memberID != "" && d.clusterID == "" {
+	if c.config.Engine == Zen2 && c.config.SelfStarting && d.stamp != "" && d.clusterID == "" {
 		return true // for all that the host can tell it runs on with the founder list, and only its highest ordinal can be deleted
 	}
 	knownByID := d.onRecord || c.config.Engine == Etcd

@@ -21,13 +21,15 @@ type Failure struct {
 	Progress uint64   `json:"progress,omitempty"`
 	Snapshot Snapshot `json:"snapshot,omitzero"`
 
-	// Restarts counts the processes that have taken another's place, and Idle is the time since the last did.
+	// Restarts counts the processes that have come and gone, and Idle is the time since the last went.
 	Restarts int           `json:"restarts,omitempty"`
 	Idle     time.Duration `json:"idle,omitempty"`
 
 	// Revision is the one that the clock is for. LastGood is the last that is known to have run, if any is.
 	Revision string `json:"revision,omitempty"`
 	LastGood string `json:"lastGood,omitempty"`
+	// Unversioned says that the member had no revision when it was last up, so that LastGood cannot name it.
+	Unversioned bool `json:"unversioned,omitempty"`
 	// Predates says that the member was failing on LastGood already, so a later revision is not the first cause.
 	Predates bool `json:"predates,omitempty"`
 	// Tried is a revision that did not cure it, and from which it was taken back to LastGood.
@@ -125,6 +127,7 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 	}
 	if old != nil {
 		f.countRestarts(old, m, iv.elapsed)
+		f.Unversioned = f.Unversioned || old.Health == Up && old.Revision == ""
 	}
 	if m.Role == DataOnly {
 		// It is never replaced for being down, so it needs no clock. A record must have room for a thousand of these.
@@ -135,10 +138,17 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 		f.Clock = ClockRunning
 	}
 	// A member in a crash loop may be caught between two processes.
-	if stillFails := f.Clock == ClockRunning || m.Health == Absent; wasRunning && stillFails && !iv.cluster.Stale {
+	stillFails := f.Clock == ClockRunning || m.Health == Absent
+	switch progress := f.judgeProgress(old, m, iv.elapsed); {
+	case progress == steadyProgress:
+		f.For, f.Excused = 0, 0
+	case progress == someProgress:
+	case wasRunning && stillFails && !iv.cluster.Stale:
 		f.advance(m, iv.observed())
 	}
-	f.noteProgress(m)
+	if f.Progress = max(f.Progress, m.Progress); m.Snapshot.Sending {
+		f.Snapshot = m.Snapshot
+	}
 	f.noteRevision(old, m, iv)
 	if iv.outage {
 		f.For, f.Excused = 0, 0
@@ -155,9 +165,10 @@ func (s *Sighting) lastGood(elapsed time.Duration) string {
 }
 
 func (f *Failure) countRestarts(old *Sighting, m *Member, elapsed time.Duration) {
-	newProcess := old.Process != "" && m.Process != "" && m.Process != old.Process
+	// It goes by the end of the old process, since the member may be seen without one before the next.
+	processGone := old.Process != "" && m.Process != old.Process
 	switch {
-	case newProcess && old.Health != Up:
+	case processGone && old.Health != Up:
 		f.Restarts, f.Idle = min(f.Restarts+1, mostRestarts), 0
 	case f.Restarts > 0:
 		f.Idle = add(f.Idle, elapsed)
@@ -194,19 +205,32 @@ func (f *Failure) advance(m *Member, elapsed time.Duration) {
 	}
 }
 
-// noteProgress resets the clock of a member that is catching up. A voter in a crash loop may apply a few entries in each
-// of its lives, and that says nothing in its favour.
-func (f *Failure) noteProgress(m *Member) {
-	if m.Snapshot.Sending {
-		f.Snapshot = m.Snapshot
+// A progress is what a member has gained over one interval, as far as it speaks for the member.
+type progress int
+
+const (
+	noProgress     progress = iota
+	someProgress            // the interval does not count against it
+	steadyProgress          // it is catching up, and its clock starts anew
+)
+
+// steadyAfter is how long a voter must have answered in one process for its progress to clear its record.
+const steadyAfter = time.Minute
+
+// judgeProgress tells a voter that is catching up from one in a crash loop, which may apply a few entries in each of its
+// lives. That may be inside one process, as the host sees it: a pod keeps its UID while its container crashes.
+func (f *Failure) judgeProgress(old *Sighting, m *Member, elapsed time.Duration) progress {
+	switch {
+	case old == nil, m.Progress <= f.Progress:
+		return noProgress
+	case m.Role == Learner:
+		return steadyProgress
+	case f.Progress == 0, m.Process != old.Process:
+		return noProgress
+	case old.Health == Lagging && m.Health == Lagging && add(old.For, elapsed) >= steadyAfter:
+		return steadyProgress
 	}
-	if m.Progress <= f.Progress {
-		return
-	}
-	if crashLoop := f.Restarts > 1; m.Role == Learner || f.Progress > 0 && !crashLoop {
-		f.For, f.Excused = 0, 0
-	}
-	f.Progress = m.Progress
+	return someProgress
 }
 
 // noteRevision gives each revision a clock of its own: time spent failing on one says nothing about another.

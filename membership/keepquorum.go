@@ -64,7 +64,8 @@ func staleObservation() *Refusal {
 	return wait(ReasonStaleObservation, "the list of members is not authoritative, so nothing that could cost quorum is done.")
 }
 
-// quorumLost reports whether there would be no quorum even if every member that still has its disk were up.
+// quorumLost is half of founding rule 7: it reports whether there would be no quorum even if every member that still has its
+// disk were up. Waiting cannot cure that, and forcing it unasked can lose acknowledged writes.
 func (s *state) quorumLost() bool {
 	if s.margin >= 0 || !anyMember(s.c.Members, (*Member).diskLost) {
 		return false

@@ -139,7 +139,13 @@ func (p *planner) restartsEnded(i int) bool {
 	case f.Restarts == 0:
 		return true
 	}
-	left := min(5*time.Second<<min(f.Restarts, mostRestarts), 5*time.Minute) - f.Idle
+	const shortest = 5 * time.Second
+	pause := min(shortest<<min(f.Restarts, mostRestarts), 5*time.Minute)
+	if patience := p.policy.patience(m); patience > 0 {
+		// Its clock runs during the pause, so the last try must come shortly before it is given up.
+		pause = min(pause, max(patience/10, shortest))
+	}
+	left := pause - f.Idle
 	p.lookAgainIn(left)
 	return left <= 0
 }

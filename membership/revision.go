@@ -68,7 +68,7 @@ func (p *planner) blamesRevision(i int) bool {
 	switch {
 	case m.Health == Up, m.Revision == "", m.Revision == m.Failure.LastGood, p.proven(m.Revision, m.Role):
 		return false
-	case m.Failure.LastGood != "":
+	case m.Failure.LastGood != "", m.Failure.Unversioned:
 		return true
 	}
 	// Nobody has seen it up. Its revision is new if the others are being moved to it, or if the goal has moved on from it.

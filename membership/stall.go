@@ -42,11 +42,17 @@ func (m Memory) Escalate(d Decision, c Cluster, p Policy, now time.Time) (Memory
 		elapsed = min(elapsed, longestGap) // a longer gap brings the deadline no closer either
 	}
 	m.Stall = m.Stall.then(stallReason(&d, &c), elapsed, now)
-	if waited := m.Stall.present(); d.Verdict == Wait && waited >= add(p.StallAfter, deadline) {
+	return m, endStalledWait(d, m.Stall.present(), add(p.StallAfter, deadline))
+}
+
+// endStalledWait is rule 17: a wait that gets nowhere ends in a call for a person. A step that the engine always refuses
+// would otherwise leave the cluster "Reconciling" for ever, and nobody is paged for that.
+func endStalledWait(d Decision, waited, patience time.Duration) Decision {
+	if d.Verdict == Wait && waited >= patience {
 		d.Verdict, d.RetryAfter = Blocked, 0
 		d.Message = "nothing has changed for " + brief(waited) + ": " + d.Message
 	}
-	return m, d
+	return d
 }
 
 // Stalled reports whether the last decision that [Memory.Escalate] saw has been getting nowhere for Policy.StallAfter.
@@ -92,6 +98,20 @@ func (s Stall) then(reason Reason, elapsed time.Duration, now time.Time) Stall {
 		now = s.At // another controller's clock is ahead
 	}
 	return Stall{At: now, Waits: append(waits, present)}
+}
+
+// afterLanding returns the stall without the time spent waiting for steps, since one has now landed.
+func (s Stall) afterLanding() Stall {
+	s.Waits = slices.Clone(s.Waits)
+	at := slices.IndexFunc(s.Waits, func(w Waited) bool { return w.Reason == ReasonStepPending })
+	switch {
+	case at < 0:
+	case at == len(s.Waits)-1:
+		s.Waits[at] = Waited{Reason: untimed} // the time since then belongs to no other reason either
+	default:
+		s.Waits = slices.Delete(s.Waits, at, at+1)
+	}
+	return s
 }
 
 func (s Stall) present() time.Duration {
@@ -157,6 +177,6 @@ func advanced(old, now *Sighting, stale bool) bool {
 	// A member without a process has no revision, and its Failure has the last one.
 	last := cmp.Or(old.Revision, old.Failure.Revision)
 	revised := last != "" && now.Revision != "" && now.Revision != last
-	catchingUp := now.Failure.Progress > old.Failure.Progress && old.Failure.Progress > 0 && now.Failure.Restarts <= 1
+	catchingUp := now.Failure.Progress > old.Failure.Progress && old.Failure.Progress > 0 && now.Failure.For == 0
 	return revised || catchingUp && !stale // without a list to trust, even a member that is well is seen to lag
 }

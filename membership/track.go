@@ -69,10 +69,14 @@ func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
 	}
 	seen := sight(&m, &c, elapsed)
 	next := Memory{At: at, Kept: at, Members: seen.members}
-	if !seen.advanced {
+	next.Pending = stillPending(m.Pending, &c, elapsed)
+	switch {
+	case seen.advanced:
+	case showsAStepDone(&c, m.Pending):
+		next.Stall = m.Stall.afterLanding()
+	default:
 		next.Stall = m.Stall
 	}
-	next.Pending = stillPending(m.Pending, &c, elapsed)
 	next.Tries = countTries(&m, &c, seen.still, elapsed)
 	if c.Stale {
 		next.Members = append(next.Members, unlisted(&m, &c, seen.still)...)
@@ -113,6 +117,14 @@ func unlisted(m *Memory, c *Cluster, still []bool) []Sighting {
 func add(a, b time.Duration) time.Duration {
 	const longest = 100 * 365 * 24 * time.Hour
 	return min(min(max(a, 0), longest)+min(b, longest), longest)
+}
+
+// showsAStepDone reports whether one of the steps has landed. One that has merely lapsed has not.
+func showsAStepDone(c *Cluster, pending []Pending) bool {
+	return !c.Stale && slices.ContainsFunc(pending, func(p Pending) bool {
+		_, open := c.outstanding(&p.Step)
+		return !open
+	})
 }
 
 // stillPending returns the steps that the observation shows neither done nor void, and that have not lapsed.

@@ -39,24 +39,24 @@ const (
 
 // askWitness corrects the health of the members that are not up, by what the leader knows of them.
 func (d *Driver) askWitness(ctx context.Context, nodes []quorate.Node, probes []*probe, source *probe) {
-	var doubted []*membership.Member
+	var notUp []*membership.Member
 	for i := range nodes {
 		if m := &nodes[i].Member; m.Health != membership.Up && nodes[i].Started {
-			doubted = append(doubted, m)
+			notUp = append(notUp, m)
 		}
 	}
-	if len(doubted) == 0 {
+	if len(notUp) == 0 {
 		return
 	}
 	at := slices.IndexFunc(probes, func(p *probe) bool { return p.leads() && p.clusterID == source.clusterID })
 	if at < 0 {
-		excuseAll(doubted)
+		excuseAll(notUp)
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.config.Timeout)
 	defer cancel()
-	if err := d.testify(ctx, probes[at], doubted); err != nil {
-		for _, m := range doubted {
+	if err := d.testify(ctx, probes[at], notUp); err != nil {
+		for _, m := range notUp {
 			if m.Health == membership.Down && m.Witness == membership.NoWitness {
 				m.Detail = strings.TrimPrefix(m.Detail+"; the leader could not be asked about it: "+err.Error(), "; ")
 			}
@@ -66,11 +66,11 @@ func (d *Driver) askWitness(ctx context.Context, nodes []quorate.Node, probes []
 
 // excuseAll is for a cluster that serves reads under a leader that does not serve ours. That shows that we are partly
 // blind, so nobody's silence is held against it.
-func excuseAll(doubted []*membership.Member) {
-	if !slices.ContainsFunc(doubted, func(m *membership.Member) bool { return m.Leader }) {
+func excuseAll(notUp []*membership.Member) {
+	if !slices.ContainsFunc(notUp, func(m *membership.Member) bool { return m.Leader }) {
 		return
 	}
-	for _, m := range doubted {
+	for _, m := range notUp {
 		if m.Leader {
 			m.Health, m.Witness = membership.Unknown, membership.Heard // the others have just had a read ordered by it
 		} else if m.Health == membership.Down {
@@ -79,9 +79,9 @@ func excuseAll(doubted []*membership.Member) {
 	}
 }
 
-func (d *Driver) testify(ctx context.Context, leader *probe, doubted []*membership.Member) error {
+func (d *Driver) testify(ctx context.Context, leader *probe, notUp []*membership.Member) error {
 	// A voter that answers and has applied all there is may only be slow to serve us. New entries tell it from a wedged one.
-	for _, m := range doubted {
+	for _, m := range notUp {
 		if m.Role == membership.Voter && m.Health == membership.Lagging && m.Progress >= leader.status.RaftIndex {
 			if _, err := d.freshIndex(ctx, leader); err != nil {
 				return err
@@ -89,27 +89,33 @@ func (d *Driver) testify(ctx context.Context, leader *probe, doubted []*membersh
 			break
 		}
 	}
-	silent := slices.DeleteFunc(slices.Clone(doubted), func(m *membership.Member) bool { return m.Health == membership.Lagging })
-	if len(silent) == 0 {
-		return nil
-	}
+	silent := slices.DeleteFunc(slices.Clone(notUp), func(m *membership.Member) bool { return m.Health == membership.Lagging })
 	status, fresh, err := d.awaitAcknowledgements(ctx, leader, silent)
 	if err != nil {
 		return err
 	}
-	for _, m := range silent {
+	for _, m := range notUp {
 		switch progress, listed := status.Progress[m.ID]; {
 		case !listed:
 		case progress.State == stateSnapshot:
-			m.Health, m.Detail = membership.Lagging, "the leader is sending it a snapshot"
-			m.Snapshot, err = d.readSnapshot(ctx, leader, m.ID)
+			d.describeSnapshot(ctx, leader, m) // one that answers applies nothing until it has all of it
+		case m.Health == membership.Lagging:
 		case progress.State == stateReplicate && progress.Match >= fresh:
 			m.Health, m.Witness = membership.Unknown, membership.Heard
 		default:
 			m.Witness, m.Progress = membership.Unheard, progress.Match
 		}
 	}
-	return err
+	return nil
+}
+
+func (d *Driver) describeSnapshot(ctx context.Context, leader *probe, m *membership.Member) {
+	snapshot, err := d.readSnapshot(ctx, leader, m.ID)
+	if err != nil {
+		m.Health, m.Detail = membership.Unknown, "the leader is sending it a snapshot, and could not be asked how that goes: "+err.Error()
+		return
+	}
+	m.Health, m.Snapshot, m.Detail = membership.Lagging, snapshot, "the leader is sending it a snapshot"
 }
 
 // awaitAcknowledgements returns the leader's status, and an index that only a member which is alive now can have reached.

@@ -47,6 +47,13 @@ func waitBehind(merged *merge.Output, d membership.Decision, in *Input) membersh
 		earlier.Idle = 0
 	}
 	behind, _, err := verdict(merged, c, in)
+	if err == nil && behind.Verdict == membership.Act {
+		// Another step is due too, and the wait is behind both.
+		for i := range c.Pending {
+			c.Pending[i].Idle = 0
+		}
+		behind, _, err = verdict(merged, c, in)
+	}
 	if err != nil {
 		return d // the same input has just been accepted, so only a rule set that changes its mind gets here
 	}

@@ -46,7 +46,22 @@ func (f *facts) quorumMayReturn(rec *Record, mayRun func(name string) bool) bool
 			m.Health = membership.Up
 		}
 	}
-	return f.makeQuorum(c) || f.makeQuorum(f.withUnseenChanges(c, rec.Memory))
+	return f.makeQuorum(c) || f.makeQuorum(f.withUnseenChanges(c, rec.Memory)) || f.makeQuorum(f.asListed(mayRun))
+}
+
+// asListed returns the cluster by the running members' own list, which may have newcomers that the record has no ID for.
+func (f *facts) asListed(mayRun func(name string) bool) membership.Cluster {
+	var c membership.Cluster
+	for _, node := range f.view.Nodes {
+		m := node.Member
+		if m.Health = membership.Down; mayRun(m.Name) {
+			m.Health = membership.Up
+		}
+		if m.Role != "" {
+			c.Members = append(c.Members, m)
+		}
+	}
+	return c
 }
 
 // withUnseenChanges returns the cluster after the changes that the record may lack: those that the running members know of,
