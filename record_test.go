@@ -92,23 +92,22 @@ func TestStoreRecordThatCannotBeReadIsLeftUntouched(t *testing.T) {
 	}
 }
 
-// unset returns the fields that no value in v sets.
-func unset(v reflect.Value, path string, seen map[string]bool) map[string]bool {
+// noteSet records, for each field within v, whether any value sets it.
+func noteSet(v reflect.Value, path string, seen map[string]bool) {
 	seen[path] = seen[path] || !v.IsZero()
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if field := v.Type().Field(i); field.IsExported() {
-				unset(v.Field(i), path+"."+field.Name, seen)
+				noteSet(v.Field(i), path+"."+field.Name, seen)
 			}
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			unset(v.Index(i), path, seen)
+			noteSet(v.Index(i), path, seen)
 		}
 	default:
 	}
-	return seen
 }
 
 // Between them the golden records have every field that a release could store, though none would have them all at once.
@@ -122,7 +121,7 @@ func TestStoreGoldenRecordsOpenWholeAndAreWrittenTheSame(t *testing.T) {
 		if err != nil {
 			t.Fatal(file, err)
 		}
-		unset(reflect.ValueOf(snap.record), "record", fields)
+		noteSet(reflect.ValueOf(snap.record), "record", fields)
 		written, err := stored.Encode(snap.record, recordFormat, stored.Unknown{})
 		var got, want any
 		if err = errors.Join(err, json.Unmarshal(written, &got), json.Unmarshal(data, &want)); err != nil || !cmp.Equal(want, got) {

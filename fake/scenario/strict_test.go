@@ -14,9 +14,9 @@ import (
 
 // Each of these mutants keeps quorum, and only Options.Strict catches it.
 
-func catchStrictly(t *testing.T, engine fake.Engine, want fake.Invariant, flaw func(*mutant)) {
+func catchStrictly(t *testing.T, want fake.Invariant, flaw func(*mutant)) {
 	t.Helper()
-	catchWith(t, scenario.Options{Engine: engine, Strict: true}, want, flaw)
+	catchWith(t, scenario.Options{Strict: true}, want, flaw)
 }
 
 // mislist changes what the host says of each name.
@@ -32,7 +32,7 @@ func (m *mutant) mislist(change func(*quorate.Instance)) {
 }
 
 func TestMutantAsksNoWitness(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.KeepDisks, func(m *mutant) {
+	catchStrictly(t, fake.KeepDisks, func(m *mutant) {
 		m.misread(func(n *quorate.Node) {
 			if n.Member.Witness == membership.Heard {
 				n.Member.Health, n.Member.Witness = membership.Down, membership.NoWitness
@@ -42,7 +42,7 @@ func TestMutantAsksNoWitness(t *testing.T) {
 }
 
 func TestMutantTakesEndedForDead(t *testing.T) {
-	catchStrictly(t, fake.Etcd, "", func(m *mutant) {
+	catchStrictly(t, "", func(m *mutant) {
 		m.mislist(func(inst *quorate.Instance) {
 			if inst.State == quorate.Ended {
 				inst.State = quorate.Failed
@@ -52,7 +52,7 @@ func TestMutantTakesEndedForDead(t *testing.T) {
 }
 
 func TestMutantReliesOnAMemberThatIsStopping(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.KeepQuorum, func(m *mutant) {
+	catchStrictly(t, fake.KeepQuorum, func(m *mutant) {
 		m.mislist(func(inst *quorate.Instance) {
 			if inst.State == quorate.Stopping {
 				inst.State = quorate.Running
@@ -68,7 +68,7 @@ func TestMutantReplacesTheStragglerOfAnOutage(t *testing.T) {
 }
 
 func TestMutantReplacesTheVictimOfABadRevision(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.KeepDisks, func(m *mutant) {
+	catchStrictly(t, fake.KeepDisks, func(m *mutant) {
 		m.after = func(ctx context.Context, r *quorate.Reconciler, result quorate.Result) {
 			goal := m.goal
 			for _, o := range result.Cluster.Members {
@@ -82,7 +82,7 @@ func TestMutantReplacesTheVictimOfABadRevision(t *testing.T) {
 }
 
 func TestMutantDeletesByName(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.RightIncarnation, func(m *mutant) {
+	catchStrictly(t, fake.RightIncarnation, func(m *mutant) {
 		act := m.act
 		m.act = func(ctx context.Context, s membership.Step) error {
 			if s.Op == membership.OpDelete {
@@ -94,11 +94,11 @@ func TestMutantDeletesByName(t *testing.T) {
 }
 
 func TestMutantNeverCallsAPerson(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.NoEndlessWait, func(m *mutant) { m.config.Policy.StallAfter = -1 })
+	catchStrictly(t, fake.NoEndlessWait, func(m *mutant) { m.config.Policy.StallAfter = -1 })
 }
 
 func TestMutantIgnoresAlarms(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.KeepWrites, func(m *mutant) {
+	catchStrictly(t, fake.KeepWrites, func(m *mutant) {
 		observe := m.observe
 		m.observe = func(ctx context.Context, q quorate.Query) (quorate.View, error) {
 			v, err := observe(ctx, q)
@@ -109,7 +109,7 @@ func TestMutantIgnoresAlarms(t *testing.T) {
 }
 
 func TestMutantGateDoesNotReadTheLog(t *testing.T) {
-	catchStrictly(t, fake.Etcd, fake.KeepWrites, func(m *mutant) {
+	catchStrictly(t, fake.KeepWrites, func(m *mutant) {
 		gate := quorate.Gate{Store: m.config.Store, Key: m.config.Key, Owner: m.config.Owner}
 		m.c.UseGate(func(ctx context.Context, name string, disk bootstrap.Disk) (bootstrap.Settings, error) {
 			disk.Term, disk.Index = 0, 0
