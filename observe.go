@@ -80,7 +80,7 @@ func (r *Reconciler) confirmProcesses(ctx context.Context, seen *observation, pl
 	if err != nil {
 		return hostError{err}
 	}
-	if !seen.host.SameProcesses(instancesToMerge(list)) {
+	if !seen.host.AllStillRun(instancesToMerge(list)) {
 		return errProcessChanged
 	}
 	return nil

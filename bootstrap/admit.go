@@ -10,8 +10,10 @@ import (
 )
 
 // Admit is the start gate. It says how the process of that name may start on that disk: Found, Join or Resume, with its
-// settings; or that it must Wait; or Refuse. The disk needs its Stamp, and should have its Contents. With its ID
-// too, the record notes what a disk without a seat holds, so an empty one need not be vouched for.
+// settings; or that it must Wait; or Refuse. The disk needs its Stamp, and should have its Contents.
+//
+// Set Disk.ID too if the host cannot read disks. The record then notes what a disk without a seat holds, and the controller
+// learns from that whether it may found a cluster.
 //
 // Store Decision.Record first, also after a Refuse: it is how a controller learns that a disk was wiped. The error,
 // if any, is a [*membership.InputError].
@@ -94,10 +96,13 @@ func (r *record) admitSeatless(name string, disk *Disk) Decision {
 // turnAwayLeaver updates the seat of a member on its way out, and has it wait.
 func turnAwayLeaver(s *seat.Seat, disk *Disk) Decision {
 	s.HasFounderList = false // a new process is at the gate, so the one that had the list has ended
-	if s.Stage() == seat.Leaving && s.ID != "" && judgeDisk(s, disk) == seat.LostDisk {
+	if s.Stage() == seat.Removed {
+		return wait(ReasonMemberRemoved, s.Name+" has been removed, and its disk must be deleted before the name is used again.")
+	}
+	if s.ID != "" && judgeDisk(s, disk) == seat.LostDisk {
 		s.Finding = seat.LostDisk // the removal may never land, and then this decides whether quorum can return
 	}
-	return wait(ReasonMemberRemoved, s.Name+" has been removed, and its disk must be deleted before the name is used again.")
+	return wait(ReasonMemberRemoved, s.Name+" is being removed, and must not start meanwhile. Leave its disk to the controller.")
 }
 
 // admitSeated is founding rule 3: a seat's settings work on one disk, and only until a member has run on it. Otherwise two

@@ -56,7 +56,7 @@ func (r *record) sortDisks(ev evidenceSet, req *Request) (withData, unknown []st
 	return withData, unknown
 }
 
-// adopt is the other half of founding rule 5: data, or a live cluster, that has no record is taken over as it is. A record
+// adopt is founding rule 5, with oneIdentity: data, or a live cluster, that has no record is taken over as it is. A record
 // is lost whenever a resource is deleted and created again, and the volumes outlive that.
 func (r *record) adopt(id, token string, withData, unknown []string) Decision {
 	names := slices.Concat(withData, unknown)
@@ -107,7 +107,7 @@ func (r *record) countFounders(ev evidenceSet, req *Request) (able []string, sta
 			started++
 		}
 		willExist := passedGate || slices.Contains(req.Founders, s.Name) || slices.Contains(req.Others, s.Name)
-		if willExist && !hasEarlierData(s) && !diskLost(s, ev.about(s.Name)) {
+		if willExist && !hasEarlierData(s) && !hasLostDisk(s, ev.about(s.Name)) {
 			able = append(able, s.Name)
 		}
 	}

@@ -73,7 +73,7 @@ func MayFound(r Record, founders []string, evidence []Evidence) error {
 	return &membership.Refusal{Verdict: membership.Blocked, Reason: ReasonClusterExists, Message: d.Message}
 }
 
-// oneIdentity is half of founding rule 5: two identities block everything. Whichever of two clusters a controller worked
+// oneIdentity is founding rule 5, with adopt: two identities block everything. Whichever of two clusters a controller worked
 // on, it would take the other's members for strays, and delete their disks.
 //
 // It returns the one cluster that the record and the evidence speak of, or a description of two.
@@ -120,8 +120,8 @@ func (r *record) resume(ev evidenceSet, id string) Decision {
 	return decision
 }
 
-// allDisksEmpty is the other half of founding rule 7: a cluster whose disks are gone needs a person. A new one in its place would answer
-// every read with "not found", and clients would act on that.
+// allDisksEmpty is founding rule 7, with membership's quorumLost: a cluster whose disks are gone needs a person. A new one
+// in its place would answer every read with "not found", and clients would act on that.
 func (r *record) allDisksEmpty(ev evidenceSet) bool {
 	if ev.hasQuorum() {
 		return false
@@ -134,7 +134,7 @@ func (r *record) allDisksEmpty(ev evidenceSet) bool {
 
 // hasDisk reports whether the seat's member is in the cluster, and may still have its data.
 func hasDisk(s *seat.Seat, e *Evidence) bool {
-	return !s.IsOut() && e.Disk.Contents != Empty && !diskLost(s, e)
+	return !s.IsOut() && e.Disk.Contents != Empty && !hasLostDisk(s, e)
 }
 
 // withoutSpentLists returns the seats, with HasFounderList cleared where no process can still found anything with it.

@@ -70,7 +70,7 @@ func noteLog(s *seat.Seat, disk *Disk) {
 // failedFirstStart reports whether all that the disk has is what the seat's own first start left behind before it failed.
 func failedFirstStart(s *seat.Seat, disk *Disk) bool { return disk.NoLog && s.Reached() == seat.Bound }
 
-func diskLost(s *seat.Seat, e *Evidence) bool {
+func hasLostDisk(s *seat.Seat, e *Evidence) bool {
 	return s.Finding == seat.LostDisk || judgeDisk(s, &e.Disk) == seat.LostDisk
 }
 
@@ -87,14 +87,14 @@ func remainsLinger(s *seat.Seat, e *Evidence) bool {
 // DiskLost reports whether the evidence shows that the disk which the seat's member ran on is gone.
 func (s Seat) DiskLost(e Evidence) bool {
 	read := seat.Read(seat.Stored(s))
-	return diskLost(&read, &e)
+	return hasLostDisk(&read, &e)
 }
 
 // DiskUnplaced reports whether the disk under the seat's name has data that cannot be shown to be its member's. The member
 // must not run on it, and only a person may give it up.
 func (s Seat) DiskUnplaced(e Evidence) bool {
 	read := seat.Read(seat.Stored(s))
-	return !diskLost(&read, &e) && (read.Finding == seat.UnplacedData || judgeDisk(&read, &e.Disk) == seat.UnplacedData)
+	return !hasLostDisk(&read, &e) && (read.Finding == seat.UnplacedData || judgeDisk(&read, &e.Disk) == seat.UnplacedData)
 }
 
 // Lingers reports whether the evidence is still of the disk that a removed or abandoned seat left behind.

@@ -92,7 +92,7 @@ func (r *record) mayHaveQuorum(ev evidenceSet) error {
 			continue
 		}
 		voters++
-		if e := ev.about(s.Name); (e.Running || e.ClusterID != "") && !diskLost(&s, e) {
+		if e := ev.about(s.Name); (e.Running || e.ClusterID != "") && !hasLostDisk(&s, e) {
 			if running = append(running, s.Name); e.Unobserved {
 				unobserved = append(unobserved, s.Name)
 			}

@@ -106,8 +106,8 @@ func mayRestart(step *proposal) *Refusal {
 	return nil
 }
 
-// dataLeavesFirst is half of rule 7: a member's data is drained, and then come the engine's own steps in their order. The
-// engines accept the removal of a node that has the only copy of a shard.
+// dataLeavesFirst is rule 7, with deletesOnlyRemains: a member's data is drained, and then come the engine's own steps in
+// their order. The engines accept the removal of a node that has the only copy of a shard.
 func (s *state) dataLeavesFirst(step *proposal) *Refusal {
 	m := step.member
 	switch {
@@ -136,8 +136,8 @@ func undrained(m *Member) *Refusal {
 	}
 }
 
-// deletesOnlyRemains is the other half of rule 7: only what the cluster no longer lists is deleted. Deleting a voter's pod
-// first leaves a dead voter in the count, and of two that is the end of quorum.
+// deletesOnlyRemains is rule 7, with dataLeavesFirst: only what the cluster no longer lists is deleted. Deleting a voter's
+// pod first leaves a dead voter in the count, and of two that is the end of quorum.
 func (s *state) deletesOnlyRemains(step *proposal) *Refusal {
 	m := step.member
 	switch {

@@ -110,7 +110,7 @@ type proposal struct {
 
 func (p *proposal) doing() string { return doing(p.op, p.member) }
 
-// check asks every rule that needs no goal, and returns the margin after the step.
+// check asks every rule that needs no goal, and returns the lowest margin that the step passes through.
 //
 // To add such a rule, write a function like these and list it here. The first refusal is the one that the user is told.
 func (s *state) check(op Op, i int, role Role) (int, *Refusal) {

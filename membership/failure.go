@@ -84,8 +84,8 @@ func (iv *interval) observed() time.Duration {
 	return iv.elapsed
 }
 
-// isOutage tells a cluster without quorum from an observation that merely failed. In both the list is stale. In an outage
-// a voter is known not to be up, besides those that were failing before; and a long silence may be one too.
+// isOutage tells a cluster without quorum from an observation that merely failed. In both the list is stale. It takes it for
+// an outage if a voter that was well has now failed, or if a voter has been silent for longSilence.
 //
 // Before has the last sighting of each member, or nil.
 func isOutage(c *Cluster, elapsed time.Duration, before []*Sighting) bool {

@@ -1,7 +1,8 @@
 package membership
 
-// needsQuorum is half of rule 1: a step needs quorum before it, and a list that can be trusted. A removal that is sent
-// without quorum stays in the leader's log, and lands whenever quorum returns, whatever the cluster is like by then.
+// needsQuorum is rule 1, with keepsQuorum: a step needs quorum before it, and a list that can be trusted. A removal that
+// is sent without quorum stays in the leader's log, and lands whenever quorum returns, whatever the cluster is like by
+// then.
 func (s *state) needsQuorum(step *proposal) *Refusal {
 	m := step.member
 	restartsLiveLearner := step.op == OpRestart && m.Role == Learner && m.Health == Up
@@ -23,7 +24,7 @@ func costsNoQuorum(step *proposal) bool {
 	return startsMember || step.op == OpRestart && step.member.Health == Down
 }
 
-// keepsQuorum is the other half of rule 1: a step keeps quorum throughout. etcd removes a live voter while another is
+// keepsQuorum is rule 1, with needsQuorum: a step keeps quorum throughout. etcd removes a live voter while another is
 // frozen, and the cluster stops.
 //
 // The one exception is a restart in a cluster too small for any other, if the policy allows downtime.
@@ -64,8 +65,8 @@ func staleObservation() *Refusal {
 	return wait(ReasonStaleObservation, "the list of members is not authoritative, so nothing that could cost quorum is done.")
 }
 
-// quorumLost is half of founding rule 7: it reports whether there would be no quorum even if every member that still has its
-// disk were up. Waiting cannot cure that, and forcing it unasked can lose acknowledged writes.
+// quorumLost is founding rule 7, with bootstrap's allDisksEmpty: it reports whether there would be no quorum even if every
+// member that still has its disk were up. Waiting cannot cure that, and forcing it unasked can lose acknowledged writes.
 func (s *state) quorumLost() bool {
 	if s.margin >= 0 || !anyMember(s.c.Members, (*Member).diskLost) {
 		return false

@@ -4,8 +4,8 @@ import (
 	"cmp"
 )
 
-// leaderHandsOver is half of rule 6: the leader hands over before it is taken down. Taking it away stalls every write for an
-// election, over a second in etcd; a handover stalls them for milliseconds.
+// leaderHandsOver is rule 6, with leaderGoesLast: the leader hands over before it is taken down. Taking it away stalls
+// every write for an election, over a second in etcd; a handover stalls them for milliseconds.
 func (s *state) leaderHandsOver(step *proposal) *Refusal {
 	m := step.member
 	if m.leads() && step.op.takesDown() && anyMember(s.c.Members, func(heir *Member) bool { return heir != m && s.canLead(heir) }) {
@@ -16,7 +16,7 @@ func (s *state) leaderHandsOver(step *proposal) *Refusal {
 
 func (s *state) canLead(m *Member) bool { return s.handOver(m) != "" && !s.c.corrupt(m) }
 
-// leaderGoesLast is the other half of rule 6. It returns the group in which a member is restarted: those without a vote,
+// leaderGoesLast is rule 6, with leaderHandsOver. It returns the group in which a member is restarted: those without a vote,
 // then the followers, and then the leader. A leader that went first would hand over to a member whose turn is still to come,
 // and the lead would move again and again. Going last, it hands over once, to a member that has shown that the new revision
 // runs.

@@ -51,17 +51,18 @@ func (p *planner) decide(c Cluster) error {
 	p.indexHolds()
 	p.indexTries()
 	p.readGoal(slots)
-	if !p.repairComesFirst() {
+	if !p.chooseRepairFirst() {
 		p.explain()
 	}
 	return p.fault
 }
 
-// repairComesFirst is rule 2: repair, then growth, shrinking and restarts, and a step that has to wait holds up no other.
+// chooseRepairFirst is rule 2: repair, then growth, shrinking and restarts, and a step that has to wait holds up no other.
 // An operator that finishes one operation before it looks at the next is stuck in "Scaling" as soon as a member dies.
 //
-// It goes through the stages until one finds a safe step, and reports whether any has.
-func (p *planner) repairComesFirst() bool {
+// It goes through the stages until one has made a safe step the decision, and reports whether any has. Within a stage, a
+// member does wait for those of an earlier group: see choice.
+func (p *planner) chooseRepairFirst() bool {
 	stages := []func() bool{
 		p.finishPending,
 		p.removeFailed,
@@ -87,7 +88,8 @@ const mostAttempts = 16
 type choice struct {
 	op     Op
 	reason Reason
-	group  int // only the lowest group that is not held is tried
+	// Only the lowest group is tried, so the leader waits even for a follower whose step is refused. A held member is in none.
+	group int
 }
 
 // try asks a stage for its choice for each member, and attempts those in their order until one is safe.

@@ -43,8 +43,8 @@ func (p *planner) departure(i int) Op {
 	return ""
 }
 
-// removeFailed is half of rule 4: a leaving member that is not up goes first. It counts against quorum and does nothing for
-// it, and etcd adds no replacement while it is there. Learners go here too, since they cost nothing.
+// removeFailed is rule 4, with keepsTheCount: a leaving member that is not up goes first. It counts against quorum and
+// does nothing for it, and etcd adds no replacement while it is there. Learners go here too, since they cost nothing.
 func (p *planner) removeFailed() bool {
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
@@ -124,7 +124,7 @@ func (p *planner) shutOutByRevision(i int) bool {
 	return p.outdated(i) && p.proven(p.revision(i), m.Role)
 }
 
-// restartsEnded is the other half of rule 13: a process that has ended gets a new one on its own disk. After a node
+// restartsEnded is rule 13, with healthToPlanBy: a process that has ended gets a new one on its own disk. After a node
 // shutdown nothing else restarts a pod in the phase Failed, and waiting ends in a deleted disk or in no cluster.
 //
 // It paces the restarts of a member whose every process ends, as a supervisor would.

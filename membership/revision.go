@@ -59,8 +59,8 @@ func (p *planner) rollingOut(revision string, role Role) bool {
 	return p.revisions.awaited.has(revision, role)
 }
 
-// blamesRevision is half of rule 12: a member that fails on a revision which runs nowhere keeps its disk. Otherwise a typo
-// in a flag has one member after another restarted, found dead, removed and deleted.
+// blamesRevision is rule 12, with awaitsProof: a member that fails on a revision which runs nowhere keeps its disk.
+// Otherwise a typo in a flag has one member after another restarted, found dead, removed and deleted.
 //
 // It reports whether member i is not up, and its revision may be the reason.
 func (p *planner) blamesRevision(i int) bool {
@@ -123,8 +123,9 @@ func revisionFails(m *Member) *Refusal {
 		". It keeps its disk. Roll the revision back; or, if the member itself is at fault, list its ID "+m.ID+" under Replace.")
 }
 
-// awaitsProof is the other half of rule 12: a working member stays off a revision that runs nowhere, while another member is
-// trying it. Rule 3 alone would not stop the roll at a newcomer that cannot start, since that is not a voter yet.
+// awaitsProof is rule 12, with blamesRevision: a working member stays off a revision that runs nowhere, while another
+// member is trying it. Rule 3 alone would not stop the roll at a newcomer that cannot start, since that is not a voter
+// yet.
 func (p *planner) awaitsProof(i int) *Refusal {
 	m, revision := &p.c.Members[i], p.revision(i)
 	if p.proven(revision, m.Role) || p.finishes(OpRestart, i) {

@@ -57,7 +57,7 @@ func (p *planner) awaitsOtherDrain(i int) bool {
 	return other
 }
 
-// keepsTheCount is the other half of rule 4: a voter that is up goes only if the goal's count remains, or one fewer if its
+// keepsTheCount is rule 4, with removeFailed: a voter that is up goes only if the goal's count remains, or one fewer if its
 // replacement has the same name. Removing first and adding afterwards takes three voters through two, which survive no
 // failure. It notes why a voter has to stay for now.
 func (p *planner) keepsTheCount(i int) bool {

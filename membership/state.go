@@ -46,9 +46,9 @@ func (s *state) load(c Cluster) (err error) {
 	return s.fault
 }
 
-// healthToPlanBy is rule 11, and half of rule 13: a member that only the leader hears, or that has been asked to stop, is
-// neither relied on nor given up. Taken for down, a voter behind a firewall would lose its disk. Taken for up, one that is
-// about to end would let another be restarted beside it.
+// healthToPlanBy is rule 11 and, with restartsEnded, rule 13: a member that only the leader hears, or that has been asked
+// to stop, is neither relied on nor given up. Taken for down, a voter behind a firewall would lose its disk. Taken for up,
+// one that is about to end would let another be restarted beside it.
 func healthToPlanBy(m *Member) Health {
 	if m.outOfReach() || m.Exit == Stopping && m.Health == Up {
 		return Unknown

@@ -8,7 +8,8 @@ import (
 const (
 	// longestGap is the longest time between two observations that counts as observed.
 	longestGap = 2 * time.Minute
-	// provenAfter is how long a member must stay up for the failures under its name to be forgotten.
+	// provenAfter is how long a member must stay up for the failures under its name to be forgotten, and for a new
+	// revision to become its Failure.LastGood.
 	provenAfter = 10 * time.Minute
 	// undoableFor is how long a step that can be undone stays pending after it was last sent. If it lands later
 	// still, the planner undoes it like any other stray.
@@ -31,8 +32,8 @@ type Memory struct {
 	Tries []Tries `json:"tries,omitempty"`
 	// Stall is kept by [Memory.Escalate]. Clear it when the goal changes.
 	Stall Stall `json:"stall,omitzero"`
-	// Kept equals At if Stall and the later fields of each Sighting are up to date. The first release moves At on, and
-	// at most carries those along.
+	// Kept is when Stall, and the fields of each Sighting from Failure on, were last updated. An older version of this package
+	// updates At and not those, so they are discarded unless the two times are equal.
 	Kept time.Time `json:"kept,omitzero"`
 }
 

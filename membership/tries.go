@@ -20,8 +20,8 @@ const (
 	longestBackoff = 10 * time.Minute
 )
 
-// triesBackOff is part of rule 5: the tries at one name back off, and stop at MaxRetries. Each copies the whole database
-// from the leader, so a newcomer that can never join would otherwise wear the cluster out.
+// triesBackOff is rule 5, with learnerHasCaughtUp: the tries at one name back off, and stop at MaxRetries. Each copies the
+// whole database from the leader, so a newcomer that can never join would otherwise wear the cluster out.
 func (p *planner) triesBackOff(m *Member) *Refusal {
 	tries := p.tries[m.Name]
 	if tries.Count > p.policy.MaxRetries {

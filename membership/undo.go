@@ -20,7 +20,8 @@ func (p *planner) clearExclusions() bool {
 	return due && p.tryOne(OpClear, -1, ReasonUndoDeparture)
 }
 
-// undoDrains also undoes all but one of several drains if any is stuck: each may have taken the last place for another's data.
+// undoDrains also undoes all but one of several drains if any is stuck: each may have taken the last place for another's
+// data.
 func (p *planner) undoDrains() bool {
 	stuck := false
 	for i := range p.observed {

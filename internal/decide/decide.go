@@ -40,8 +40,8 @@ type Plan struct {
 	policy membership.Policy
 	// firstTry says that no earlier attempt at the step can still land.
 	firstTry bool
-	// behind is what the verdict would be, but for a step that is being sent yet again.
-	behind membership.Decision
+	// nextWait is set if the step is being sent yet again. It is the verdict that there will be once it has been.
+	nextWait membership.Decision
 }
 
 // Next returns an error, which wraps a [*membership.InputError], if the observation or the engine's rule set is malformed.
@@ -55,7 +55,7 @@ func Next(merged *merge.Output, in Input) (Plan, error) {
 
 	memory := merged.Record.Memory
 	if p.repeatsStep() {
-		memory, p.behind = escalate(memory, waitBehind(merged, d, &in), merged.Cluster, &in)
+		memory, p.nextWait = escalate(memory, verdictOnceSent(merged, d, &in), merged.Cluster, &in)
 	} else {
 		memory, p.Decision = escalate(memory, d, merged.Cluster, &in)
 	}
@@ -69,8 +69,8 @@ func Next(merged *merge.Output, in Input) (Plan, error) {
 // Acts reports whether there is a step to send.
 func (p *Plan) Acts() bool { return p.Decision.Verdict == membership.Act }
 
-// ReliesOnProcesses reports whether the step takes down a member that is up, or gives one a vote. Health belongs to the
-// process that was probed, so such a step is safe only if no other has taken a member's place since.
+// ReliesOnProcesses reports whether the step is for a member that is up, and could cost quorum: any but an add or a transfer.
+// Health belongs to the process that was probed, so such a step is safe only if no member has had a new process since.
 func (p *Plan) ReliesOnProcesses() bool {
 	step := &p.Decision.Step
 	if !p.Acts() || step.Op == membership.OpAdd || step.Op == membership.OpTransfer {
@@ -86,7 +86,8 @@ func (p *Plan) ReliesOnProcesses() bool {
 
 // Failed returns the record to store after the step has ended in an error. Refused says that this attempt had no effect.
 //
-// Whoever sends the step again writes first. So if storing this succeeds, and ours was the first try, it was the only one.
+// A step is called off only if no attempt at it can still land. That holds if ours was refused and was the first: another
+// controller that has sent it since has written the record first, and then storing this one fails.
 func (p *Plan) Failed(cause error, refused bool) merge.Record {
 	return p.merged.Fail(p.Record, p.Decision.Step, cause.Error(), refused && p.firstTry)
 }

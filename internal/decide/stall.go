@@ -16,7 +16,7 @@ func escalate(m membership.Memory, d membership.Decision, c membership.Cluster, 
 }
 
 // repeatsStep reports whether the plan sends a step yet again. That is no progress, so its time counts toward the wait
-// behind the step.
+// that follows each try.
 func (p *Plan) repeatsStep() bool {
 	return p.Acts() && (p.Decision.Reason == membership.ReasonRestartEndedMember || p.earlierTry() != nil)
 }
@@ -35,9 +35,9 @@ func findPending(pending []membership.Pending, step *membership.Step) *membershi
 	return nil
 }
 
-// waitBehind returns the verdict that there will be once the decision's step, and every restart of an ended process, has
+// verdictOnceSent returns the verdict that there will be once the decision's step, and every restart of an ended process, has
 // just been tried.
-func waitBehind(merged *merge.Output, d membership.Decision, in *Input) membership.Decision {
+func verdictOnceSent(merged *merge.Output, d membership.Decision, in *Input) membership.Decision {
 	c := merged.Cluster
 	c.Members, c.Pending = slices.Clone(c.Members), slices.Clone(c.Pending)
 	for i := range c.Members {
@@ -46,18 +46,18 @@ func waitBehind(merged *merge.Output, d membership.Decision, in *Input) membersh
 	if earlier := findPending(c.Pending, &d.Step); earlier != nil {
 		earlier.Idle = 0
 	}
-	behind, _, err := verdict(merged, c, in)
-	if err == nil && behind.Verdict == membership.Act {
-		// Another step is due too, and the wait is behind both.
+	next, _, err := verdict(merged, c, in)
+	if err == nil && next.Verdict == membership.Act {
+		// Another step is due too, and the wait follows both.
 		for i := range c.Pending {
 			c.Pending[i].Idle = 0
 		}
-		behind, _, err = verdict(merged, c, in)
+		next, _, err = verdict(merged, c, in)
 	}
 	if err != nil {
 		return d // the same input has just been accepted, so only a rule set that changes its mind gets here
 	}
-	return behind
+	return next
 }
 
 // Sent returns the verdict once the step has been sent, and has ended in that error or none. Another try at a step that
@@ -67,8 +67,8 @@ func (p *Plan) Sent(cause error, refused bool) membership.Decision {
 	switch {
 	case cause == nil && !p.acceptedInVain():
 		return d
-	case p.behind.Verdict == membership.Blocked:
-		d = p.behind
+	case p.nextWait.Verdict == membership.Blocked:
+		d = p.nextWait
 		d.Step = p.Decision.Step
 		return d
 	case !p.Record.Memory.Stalled(p.policy):

@@ -8,7 +8,8 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
-// cluster returns what the planner is to see: a member for each seat, and one for whatever else the host has.
+// cluster returns what the planner is to see: the members that have seats, the remains of those that are out, and
+// whatever else the host has.
 func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 	c := membership.Cluster{Alarms: f.view.Alarms, Members: make([]membership.Member, 0, len(seats)+1)}
 	c.Stale = !f.view.Authoritative || !f.formed() || f.decision.Action == bootstrap.Refuse
@@ -19,9 +20,9 @@ func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 	for i := range seats {
 		s := &seats[i]
 		var inst *Instance
-		var behindRemains bool
+		var nameHasRemains bool
 		if e := f.host.byName[s.Name]; e != nil && e.instance != nil {
-			inst, behindRemains = e.instance, byName[e.position].out
+			inst, nameHasRemains = e.instance, byName[e.position].out
 		}
 		switch {
 		case s.IsOut() || f.record.Phase == bootstrap.Abandoned:
@@ -29,7 +30,7 @@ func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 				c.Members = append(c.Members, outsider(inst, s.MemberID()))
 			}
 		case f.leftOutOfFounding(s):
-		case behindRemains:
+		case nameHasRemains:
 			c.Members = append(c.Members, f.successor(s))
 		default:
 			c.Members = append(c.Members, f.member(s, inst))

@@ -109,8 +109,8 @@ func (inv *Inventory) slot(name string) *membership.Slot {
 	return nil
 }
 
-// SameProcesses reports whether a later list from the host has the same running processes.
-func (inv *Inventory) SameProcesses(later []Instance) bool {
+// AllStillRun reports whether every process that was running is still running in a later list from the host.
+func (inv *Inventory) AllStillRun(later []Instance) bool {
 	missing := 0
 	for _, e := range inv.entries {
 		if e.instance.runs() {

@@ -127,7 +127,7 @@ func (t *seating) update(s *seat.Seat, node *Node) {
 		s.Confirm()
 	}
 	if s.Finding == seat.UnplacedData && m.Health == membership.Up {
-		s.Finding = seat.OwnDisk // a gate of the first release admits a member without clearing this
+		s.Finding = seat.OwnDisk // an older gate admits a member without clearing this
 	}
 	// The engine knows little of a node that it has dropped, so the record's role stands.
 	if m.Role != "" && (!node.Dropped || s.Role == "") {
@@ -138,8 +138,8 @@ func (t *seating) update(s *seat.Seat, node *Node) {
 	}
 }
 
-// redirectPending gives the host's pending steps their members' real IDs. Such a step names a process and a disk, so it can
-// still land. One of the engine's names only the stand-in, and is void.
+// redirectPending gives the host's pending steps their members' real IDs. Such a step also has a process and a disk, so it
+// can still land. A step for the engine has only the stand-in ID, which the engine ignores, so it is left to lapse.
 func redirectPending(m membership.Memory, renamed map[string]string) membership.Memory {
 	m.Pending = slices.Clone(m.Pending)
 	for i := range m.Pending {

@@ -19,8 +19,8 @@ func (f *facts) member(s *seat.Seat, inst *Instance) membership.Member {
 	// One that answers where the host cannot see it plainly has a disk, and one without a name has none that we could find.
 	hostCanTell := s.Name != "" && (inst != nil || !answers)
 	gateFoundLoss := s.Finding == seat.LostDisk
-	hostShowsLoss := hostCanTell && f.diskLost(s)
-	m.Wiped = m.Wiped || gateFoundLoss || hostShowsLoss
+	hostFoundLoss := hostCanTell && f.hostShowsWipe(s)
+	m.Wiped = m.Wiped || gateFoundLoss || hostFoundLoss
 	if inst != nil {
 		m.Unplaced = !m.Wiped && !answers && stored(s).DiskUnplaced(f.about(s.Name))
 		addHostsWord(&m, inst)
@@ -58,7 +58,7 @@ func (f *facts) stillJoining(s *seat.Seat) bool {
 	}
 	// One that has lost its disk, and that no list has, never joined. Taken for a member, it would make a quorum that can
 	// return look lost.
-	return f.view.Authoritative || f.diskLost(s) && f.nodeNamed(s.Name) == nil
+	return f.view.Authoritative || f.hostShowsWipe(s) && f.nodeNamed(s.Name) == nil
 }
 
 func (f *facts) newcomer(s *seat.Seat, inst *Instance) membership.Member {
@@ -69,9 +69,9 @@ func (f *facts) newcomer(s *seat.Seat, inst *Instance) membership.Member {
 	return m
 }
 
-// diskLost asks package bootstrap whether the seat's disk was wiped. It allows for a member's first moments: the host was
-// asked before the engine, and may have seen the disk just before the member first wrote to it.
-func (f *facts) diskLost(s *seat.Seat) bool {
+// hostShowsWipe asks package bootstrap whether the seat's disk was wiped. It allows for a member's first moments: the host
+// was asked before the engine, and may have seen the disk just before the member first wrote to it.
+func (f *facts) hostShowsWipe(s *seat.Seat) bool {
 	e := f.about(s.Name)
 	looksBlank := e.Disk.Contents == bootstrap.Empty || e.Disk.NoLog
 	if looksBlank && e.Process != "" && !f.hadRunBefore(s.Name) {

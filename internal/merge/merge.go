@@ -1,8 +1,9 @@
 // Package merge joins the record, the host's list and the driver's view into the cluster that the planner sees, and
 // returns the next record. It settles who holds which seat, whose disk is lost, and whose silence is trusted.
 //
-// It is pure. [Merge] is the one call, and lists its passes in their order. Each pass takes the result of the last, and
-// reads the same facts, which none of them changes.
+// It is pure. An [Inventory] of the host's list comes first, and says where the driver should look. [Merge] then does all
+// the rest in one call, and lists its passes in their order. Each pass takes the result of the last, and reads the same
+// facts, which none of them changes. [Output.Begin] and [Output.Fail] add a step to the record that it returns.
 package merge
 
 import (
