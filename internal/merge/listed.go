@@ -13,11 +13,11 @@ type seating struct {
 	*facts
 	seats   []*seat.Seat
 	byID    map[string]*seat.Seat
-	renamed map[string]string
+	renamed map[string]string // real IDs, by the stand-ins that they replace
 }
 
 // seatListed gives every member that the engine lists a seat, and notes in it what the engine says.
-func (f *facts) seatListed(seats []seat.Seat) (_ []seat.Seat, renamed map[string]string) {
+func (f *facts) seatListed(seats []seat.Seat, memory membership.Memory) ([]seat.Seat, membership.Memory) {
 	t := seating{facts: f, seats: make([]*seat.Seat, len(seats)), byID: make(map[string]*seat.Seat, len(seats)), renamed: map[string]string{}}
 	for i := len(seats) - 1; i >= 0; i-- { // of two with one ID, the first counts
 		t.seats[i], t.byID[seats[i].ID] = &seats[i], &seats[i]
@@ -31,7 +31,7 @@ func (f *facts) seatListed(seats []seat.Seat) (_ []seat.Seat, renamed map[string
 	for _, s := range t.seats {
 		seats = append(seats, *s)
 	}
-	return seats, t.renamed
+	return seats, redirectPending(memory, t.renamed)
 }
 
 // seatOf finds or makes the seat of a listed member.

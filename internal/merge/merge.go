@@ -58,8 +58,7 @@ func Merge(in Input) (Output, error) {
 	rec := in.Record.following(&decision, &in.Goal)
 	f = f.under(rec.Bootstrap, decision)
 
-	seats, renamed := f.updateSeats(readSeats(rec.Bootstrap.Seats), rec.Memory)
-	before := redirectPending(rec.Memory, renamed)
+	seats, before := f.updateSeats(readSeats(rec.Bootstrap.Seats), rec.Memory)
 	memory, cluster := membership.Track(before, f.cluster(seats), in.Now)
 	seats = f.closeGateToLeavers(seats, memory.Pending)
 

@@ -11,9 +11,8 @@ import (
 // The seats are the last list of members that could be trusted. They tell the gate who may start, and stand in for the
 // engine's list while there is none.
 
-// updateSeats brings the seats up to date with the observation. It also returns the real IDs that it has learnt, by the
-// stand-ins that they replace.
-func (f *facts) updateSeats(seats []seat.Seat, memory membership.Memory) (_ []seat.Seat, renamed map[string]string) {
+// updateSeats brings the seats up to date with the observation, and the IDs in the memory's pending steps with them.
+func (f *facts) updateSeats(seats []seat.Seat, memory membership.Memory) ([]seat.Seat, membership.Memory) {
 	if f.decision.Action == bootstrap.Adopt {
 		seats = f.guessRoles(seats)
 	}
@@ -23,13 +22,13 @@ func (f *facts) updateSeats(seats []seat.Seat, memory membership.Memory) (_ []se
 		seats = f.updateFounders(seats)
 	case !f.formed():
 	case f.view.Authoritative:
-		seats, renamed = f.seatListed(seats)
+		seats, memory = f.seatListed(seats, memory)
 		seats = f.seatUnlistedData(seats)
 		seats = f.retire(seats, memory)
 	case f.justAdopted(seats):
-		seats, renamed = f.seatListed(seats) // even a stale list says more than the disks do
+		seats, memory = f.seatListed(seats, memory) // even a stale list says more than the disks do
 	}
-	return seats, renamed
+	return seats, memory
 }
 
 // justAdopted reports whether the seats rest on the disks alone. After a recovery they do too, but then a stale list is
