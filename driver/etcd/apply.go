@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -26,11 +27,13 @@ func (d *Driver) Apply(ctx context.Context, step membership.Step, v quorate.View
 	id, err := strconv.ParseUint(step.ID, 16, 64)
 	switch {
 	case step.Op == membership.OpAdd:
-		peerURL := d.config.PeerURL(step.Member)
-		if err := checkURL(peerURL); err != nil {
-			return quorate.Refused(err)
+		urls := strings.Split(d.config.PeerURL(step.Member), ",")
+		for _, url := range urls {
+			if err := checkURL(url); err != nil {
+				return quorate.Refused(err)
+			}
 		}
-		_, err = client.MemberAddAsLearner(ctx, []string{peerURL})
+		_, err = client.MemberAddAsLearner(ctx, urls)
 	case err != nil:
 		return quorate.Refused(fmt.Errorf("%q is not an etcd member ID", step.ID))
 	case step.Op == membership.OpPromote:
@@ -88,9 +91,11 @@ func (d *Driver) stillAnswers(ctx context.Context, voter *clientv3.Client, id ui
 
 // definite reports whether etcd refused before proposing, or rejected the proposal when it applied it. The gRPC code
 // cannot tell: Unavailable covers "unhealthy cluster" and a lost connection alike.
+//
+// "Not leader" is no refusal: clientv3 repeats a transfer whose reply is lost, and the repeat reaches the former leader.
 func definite(err error) bool {
 	return ourFault(err) || is(err,
 		rpctypes.ErrUnhealthy, rpctypes.ErrMemberNotEnoughStarted, rpctypes.ErrTooManyLearners, rpctypes.ErrMemberLearnerNotReady,
 		rpctypes.ErrMemberNotLearner, rpctypes.ErrPeerURLExist, rpctypes.ErrMemberExist, rpctypes.ErrMemberNotFound,
-		rpctypes.ErrMemberBadURLs, rpctypes.ErrNotLeader, rpctypes.ErrBadLeaderTransferee, rpctypes.Error(rpctypes.ErrGRPCNotSupportedForLearner))
+		rpctypes.ErrMemberBadURLs, rpctypes.ErrBadLeaderTransferee, rpctypes.Error(rpctypes.ErrGRPCNotSupportedForLearner))
 }

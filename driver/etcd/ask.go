@@ -12,6 +12,7 @@ import (
 // Ask reports what the member at a client URL says of its cluster, with or without quorum. It is an Ask for
 // quorate.Discover; the addresses in the report are client URLs.
 func (d *Driver) Ask(ctx context.Context, endpoint string) (bootstrap.Report, error) {
+	d.clients.prune(func(e string) bool { return e == endpoint })
 	client, err := d.clients.get(ctx, endpoint)
 	if err != nil {
 		return bootstrap.Report{}, err

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,12 +19,13 @@ import (
 // Config says how to reach the members. PeerURL and ClientURL are required.
 type Config struct {
 	// PeerURL and ClientURL return the URLs that the member of that name has, or will have. They must reach that one
-	// member, not a load balancer.
+	// member, not a load balancer. PeerURL may give several, with commas between them, as etcd's flag takes them.
 	PeerURL, ClientURL func(name string) string
 
 	// Client has your TLS, credentials and dial options. Its endpoints are ignored, and without a logger it is silent.
 	Client clientv3.Config
-	// Dial, if set, makes the client for one endpoint in place of Client. The driver closes it.
+	// Dial, if set, makes the client for one endpoint in place of Client. The driver closes it. The client must outlive
+	// ctx. It should have only that endpoint: replies from other members are discarded, and the call is repeated.
 	Dial func(ctx context.Context, endpoint string) (*clientv3.Client, error)
 	// PeerClient asks a member that has no quorum for its identity, on its peer URL. Nil means a client with the TLS
 	// of Client; or, if Dial is set, that peer URLs are not asked.
@@ -77,6 +80,20 @@ func (d *Driver) Engine() membership.Engine {
 		return membership.EtcdStrict()
 	}
 	return membership.Etcd()
+}
+
+// peerURLs returns the peer URLs of the member of that name.
+func (d *Driver) peerURLs(name string) []string {
+	urls := strings.Split(d.config.PeerURL(name), ",")
+	for i := range urls {
+		urls[i] = strings.TrimSuffix(urls[i], "/")
+	}
+	return urls
+}
+
+// isAt reports whether a listed member has one of that name's peer URLs.
+func (d *Driver) isAt(m *listed, name string) bool {
+	return slices.ContainsFunc(d.peerURLs(name), func(url string) bool { return slices.Contains(m.PeerURLs, url) })
 }
 
 // Close closes the connections. The driver cannot be used afterwards.

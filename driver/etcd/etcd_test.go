@@ -46,7 +46,7 @@ func TestNewInitial(t *testing.T) {
 func TestOnlyEtcdsOwnRefusalsAreDefinite(t *testing.T) {
 	for err, want := range map[error]bool{
 		rpctypes.ErrUnhealthy: true, rpctypes.ErrGRPCUnhealthy: true, rpctypes.ErrGRPCNotSupportedForLearner: true, rpctypes.ErrPermissionDenied: true,
-		rpctypes.ErrTimeout: false, rpctypes.ErrTimeoutDueToConnectionLost: false, rpctypes.ErrNoLeader: false, rpctypes.ErrStopped: false,
+		rpctypes.ErrNotLeader: false, rpctypes.ErrTimeout: false, rpctypes.ErrTimeoutDueToConnectionLost: false, rpctypes.ErrNoLeader: false, rpctypes.ErrStopped: false,
 		context.DeadlineExceeded: false, io.EOF: false, errors.New("etcdserver: unhealthy"): false, nil: false,
 	} {
 		if definite(err) != want {

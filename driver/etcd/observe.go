@@ -25,8 +25,11 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 		probes = d.askRest(ctx, &q, probes, source)
 	} else {
 		each(probes, func(p *probe) {
-			if id, list, err := d.askPeer(ctx, d.config.PeerURL(p.name)); err == nil {
-				p.clusterID, p.list = id, list
+			for _, url := range d.peerURLs(p.name) {
+				if id, list, err := d.askPeer(ctx, url); err == nil {
+					p.clusterID, p.list = id, list
+					return
+				}
 			}
 		})
 		source = pick(probes, q.ClusterID, func(p *probe) bool { return p.list != nil })
@@ -63,7 +66,7 @@ func (d *Driver) askAll(ctx context.Context, q *quorate.Query, probes []*probe) 
 		}
 		for _, k := range q.Known {
 			if cancel := cancels[k.Name]; cancel != nil && k.ID != "" && !slices.ContainsFunc(p.list, func(m listed) bool {
-				return hex(m.ID) == k.ID || slices.Contains(m.PeerURLs, d.config.PeerURL(k.Name))
+				return hex(m.ID) == k.ID || d.isAt(&m, k.Name)
 			}) {
 				cancel()
 			}
@@ -109,7 +112,7 @@ func (d *Driver) askRest(ctx context.Context, q *quorate.Query, probes []*probe,
 		}
 	}
 	each(strangers, func(p *probe) { d.ask(ctx, p) })
-	learners = slices.DeleteFunc(learners, func(p *probe) bool { return p.serves || p.status == nil && d.config.Client.Username == "" })
+	learners = slices.DeleteFunc(learners, func(p *probe) bool { return p.serves || p.status == nil && source.client.Username == "" })
 	if len(learners) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, d.config.Timeout)
 		defer cancel()
@@ -124,7 +127,7 @@ func (d *Driver) askRest(ctx context.Context, q *quorate.Query, probes []*probe,
 // started has no name.
 func (d *Driver) nameOf(q *quorate.Query, m *listed) (name string, known bool) {
 	for _, k := range q.Known {
-		if k.Name != "" && slices.Contains(m.PeerURLs, strings.TrimSuffix(d.config.PeerURL(k.Name), "/")) {
+		if k.Name != "" && d.isAt(m, k.Name) {
 			return k.Name, true
 		}
 	}

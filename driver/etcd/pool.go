@@ -79,7 +79,7 @@ func (p *pool) knock(ctx context.Context, endpoint string) error {
 
 func (p *pool) dial(ctx context.Context, endpoint string) (*clientv3.Client, error) {
 	if p.config.Dial != nil {
-		return p.config.Dial(ctx, endpoint)
+		return p.dialCustom(ctx, endpoint)
 	}
 	c := p.config.Client
 	c.Endpoints, c.AutoSyncInterval, c.RejectOldCluster, c.DialTimeout = []string{endpoint}, 0, false, 0
@@ -106,6 +106,32 @@ func (p *pool) dial(ctx context.Context, endpoint string) (*clientv3.Client, err
 	// The usual Maintenance opens a connection for every Status.
 	client.Maintenance = clientv3.NewMaintenanceFromMaintenanceClient(clientv3.RetryMaintenanceClient(client, client.ActiveConnection()), client)
 	return client, nil
+}
+
+// dialCustom gives up when the context ends, even if Dial does not. With a password, clientv3.New tries to log in for as long
+// as its DialTimeout allows, and a learner lets nobody log in.
+func (p *pool) dialCustom(ctx context.Context, endpoint string) (*clientv3.Client, error) {
+	type dialled struct {
+		client *clientv3.Client
+		err    error
+	}
+	done := make(chan dialled)
+	go func() {
+		client, err := p.config.Dial(ctx, endpoint)
+		select {
+		case done <- dialled{client, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = client.Close()
+			}
+		}
+	}()
+	select {
+	case d := <-done:
+		return d.client, d.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (p *pool) keep(endpoint string, client *clientv3.Client) (*clientv3.Client, error) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
@@ -52,14 +53,16 @@ func (d *Driver) ask(ctx context.Context, p *probe) {
 	}
 	// A status is local, and a cut-off leader goes on naming itself. Only a linearizable read proves that the member is
 	// in touch with a quorum. It also makes the list that follows current on 3.4, which would answer from stale state.
-	if _, p.err = p.client.Get(ctx, "health", clientv3.WithCountOnly()); is(p.err, rpctypes.ErrPermissionDenied, rpctypes.ErrCorrupt) {
-		p.err = nil // the read is ordered before it is refused
-	}
-	if p.err != nil {
+	if p.err = p.fromItself(func() (*pb.ResponseHeader, error) { return readOnce(ctx, p.client) }); p.err != nil {
 		return
 	}
 	var list *clientv3.MemberListResponse
-	if list, p.err = p.client.MemberList(ctx); p.err != nil {
+	if p.err = p.fromItself(func() (_ *pb.ResponseHeader, err error) {
+		if list, err = p.client.MemberList(ctx); err != nil {
+			return nil, err
+		}
+		return list.Header, nil
+	}); p.err != nil {
 		return
 	}
 	p.serves, p.list = true, fromResponse(list)
@@ -69,6 +72,33 @@ func (d *Driver) ask(ctx context.Context, p *probe) {
 			p.status = status
 		}
 	}
+}
+
+// readOnce makes a linearizable read. One that is refused has been ordered first, which is all that it is for.
+func readOnce(ctx context.Context, client *clientv3.Client) (*pb.ResponseHeader, error) {
+	resp, err := client.Get(ctx, "health", clientv3.WithCountOnly())
+	switch {
+	case is(err, rpctypes.ErrPermissionDenied, rpctypes.ErrCorrupt):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return resp.Header, nil
+}
+
+var errOtherMember = errors.New("other members answer in its place; have Dial return a client for that one endpoint")
+
+// fromItself repeats a call until the member that gave the status answers it. A client from Dial may spread its calls over
+// several endpoints, and then a member that is cut off would pass for up on another's reply.
+func (p *probe) fromItself(call func() (*pb.ResponseHeader, error)) error {
+	// The client takes its endpoints in turn, and one that has just connected may upset the order once.
+	for range 2*len(p.client.Endpoints()) + 1 {
+		header, err := call()
+		if id := header.GetMemberId(); err != nil || id == 0 || id == p.status.Header.MemberId {
+			return err
+		}
+	}
+	return errOtherMember
 }
 
 func (p *probe) setStatus(status *clientv3.StatusResponse, err error) {
@@ -91,7 +121,7 @@ func fromResponse(list *clientv3.MemberListResponse) []listed {
 // learnerStatus asks a learner for its status. A learner lets nobody log in, so with a password the call borrows the
 // token of a voter's client.
 func (d *Driver) learnerStatus(ctx context.Context, endpoint string, voter *clientv3.Client) (*clientv3.StatusResponse, error) {
-	if d.config.Dial == nil && d.config.Client.Username != "" {
+	if voter.Username != "" {
 		if err := d.clients.knock(ctx, endpoint); err != nil {
 			return nil, err
 		}
@@ -171,9 +201,9 @@ func is(err error, targets ...error) bool {
 	})
 }
 
-// ourFault reports whether a probe failed because of our credentials, which says nothing about the member.
+// ourFault reports whether a probe failed because of our credentials or our client, which says nothing about the member.
 func ourFault(err error) bool {
-	return errors.Is(err, errClosed) || is(err, rpctypes.ErrAuthFailed, rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty,
+	return is(err, errClosed, errOtherMember, rpctypes.ErrAuthFailed, rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty,
 		rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision)
 }
 

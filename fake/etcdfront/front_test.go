@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -139,5 +142,45 @@ func TestClientMovesOnFromADeadEndpointAndRefusesWhatItLacks(t *testing.T) {
 		if !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestADriverThatIsOnlyAskedClosesTheClientsOfMembersThatHaveGone(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		front := etcdfront.New(fake.New(fake.Config{Members: membership.Named("a", "b")}))
+		config, clients := front.DriverConfig(), map[string]*clientv3.Client{}
+		config.Dial = func(_ context.Context, endpoint string) (*clientv3.Client, error) {
+			clients[endpoint] = front.Client(endpoint)
+			return clients[endpoint], nil
+		}
+		driver, _ := etcd.New(config)
+		for _, name := range []string{"a", "b", "b", "b"} {
+			if _, err := driver.Ask(t.Context(), fake.ClientURL(name)); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(40 * time.Second)
+		}
+		if a, b := clients[fake.ClientURL("a")].Ctx().Err(), clients[fake.ClientURL("b")].Ctx().Err(); a == nil || b != nil {
+			t.Errorf("the client of a has ended with %v, and that of b with %v", a, b)
+		}
+	})
+}
+
+func TestTheDriverDoesNotTakeAnotherMembersReplyForACutOffOnes(t *testing.T) {
+	t.Parallel()
+	c := fake.New(fake.Config{Members: membership.Named("a", "b", "c")})
+	c.Partition("c")
+	c.Advance(time.Minute)
+	front := etcdfront.New(c)
+	config := front.DriverConfig()
+	config.Dial = func(_ context.Context, endpoint string) (*clientv3.Client, error) {
+		return front.Client(fake.ClientURL("a"), endpoint), nil
+	}
+	driver, _ := etcd.New(config)
+	view, err := driver.Observe(t.Context(), quorate.Query{Ask: []string{"a", "c"}})
+	at := slices.IndexFunc(view.Nodes, func(n quorate.Node) bool { return n.Member.Name == "c" })
+	if err != nil || at < 0 || view.Nodes[at].Member.Health != membership.Unknown || !strings.Contains(view.Nodes[at].Member.Detail, "Dial") {
+		t.Errorf("%+v, %v", view, err)
 	}
 }

@@ -57,6 +57,7 @@ type cluster struct {
 	host   *local.Host
 	driver *etcd.Driver
 	client clientv3.Config
+	adjust func(*etcd.Config) // if set, changes the config of each new driver
 	config quorate.Config
 	writer *local.Writer
 
@@ -94,7 +95,11 @@ func newCluster(t testing.TB, options ...func(*cluster)) *cluster {
 
 // connect makes a new driver from c.client.
 func (c *cluster) connect() {
-	driver, err := etcd.New(etcd.Config{PeerURL: c.host.PeerURL, ClientURL: c.host.ClientURL, Client: c.client})
+	config := etcd.Config{PeerURL: c.host.PeerURL, ClientURL: c.host.ClientURL, Client: c.client}
+	if c.adjust != nil {
+		c.adjust(&config)
+	}
+	driver, err := etcd.New(config)
 	c.must(err)
 	c.t.Cleanup(func() { driver.Close() })
 	c.driver, c.config.Driver = driver, driver
@@ -280,7 +285,7 @@ func (c *cluster) voters() (names []string) {
 
 func (c *cluster) id(name string) string {
 	for _, m := range c.list().Members {
-		if m.PeerURLs[0] == c.host.PeerURL(name) {
+		if strings.Contains(c.host.PeerURL(name), m.PeerURLs[0]) {
 			return strconv.FormatUint(m.ID, 16)
 		}
 	}

@@ -48,18 +48,22 @@ func withTLS(c *cluster) {
 	c.client.TLS = &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
 }
 
+func (c *cluster) enableAuth(via, rootPassword string) {
+	admin := c.dial(via)
+	defer admin.Close()
+	_, err := admin.UserAdd(c.t.Context(), "root", rootPassword)
+	c.must(err)
+	_, err = admin.UserGrantRole(c.t.Context(), "root", "root")
+	c.must(err)
+	_, err = admin.AuthEnable(c.t.Context())
+	c.must(err)
+}
+
 func TestRealEtcdWithTLSAndAuth(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, withTLS)
 	c.reach(goal("a"))
-	admin := c.dial("a")
-	defer admin.Close()
-	_, err := admin.UserAdd(t.Context(), "root", "secret")
-	c.must(err)
-	_, err = admin.UserGrantRole(t.Context(), "root", "root")
-	c.must(err)
-	_, err = admin.AuthEnable(t.Context())
-	c.must(err)
+	c.enableAuth("a", "secret")
 
 	c.client.Username, c.client.Password = "root", "wrong"
 	c.connect()

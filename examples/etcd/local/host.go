@@ -28,6 +28,8 @@ type Host struct {
 	// Flags are added to every server's. With TLS they must name the certificates.
 	Flags []string
 	TLS   bool
+	// TwoPeerURLs gives each member a second peer URL, as on a machine that is in two networks.
+	TwoPeerURLs bool
 	// Revisions has the flags that a revision adds to those.
 	Revisions map[string][]string
 
@@ -46,7 +48,12 @@ type member struct {
 }
 
 // PeerURL returns where the member of that name listens to its peers.
-func (h *Host) PeerURL(name string) string { return h.url("peer " + name) }
+func (h *Host) PeerURL(name string) string {
+	if h.TwoPeerURLs {
+		return h.url("peer "+name) + "," + h.url("second peer "+name)
+	}
+	return h.url("peer " + name)
+}
 
 // ClientURL returns where it listens to clients.
 func (h *Host) ClientURL(name string) string { return h.url("client " + name) }
