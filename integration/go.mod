@@ -3,6 +3,7 @@ module github.com/quorate-go/quorate/integration
 go 1.26.0
 
 require (
+	github.com/lib/pq v1.12.3
 	github.com/quorate-go/quorate v0.0.0
 	go.etcd.io/etcd/etcdutl/v3 v3.7.4
 )

@@ -3,14 +3,18 @@
 package stores
 
 import (
+	"database/sql"
 	"os/exec"
 	"runtime/debug"
 	"slices"
 	"testing"
 
+	_ "github.com/lib/pq" // the "postgres" driver
+
 	"github.com/quorate-go/quorate/integration/internal/sqlserver"
 	"github.com/quorate-go/quorate/statemachine"
 	"github.com/quorate-go/quorate/statemachine/sqlstore"
+	"github.com/quorate-go/quorate/statemachine/storetest"
 )
 
 var backends = []backend{
@@ -28,6 +32,13 @@ func sharedSQL(start func() (*sqlserver.Server, error)) func(testing.TB) *sqlser
 		server, err := start()
 		return server, server.Stop, err
 	})
+}
+
+func TestStoreConformanceWithLibPQ(t *testing.T) {
+	db, err := sql.Open("postgres", postgresql(t).DSN)
+	check(t, err)
+	defer db.Close()
+	check(t, storetest.Check(t.Context(), openSQL(t, db, sqlstore.PostgreSQL, freshName())))
 }
 
 func TestStoreLifecycleExample(t *testing.T) {
