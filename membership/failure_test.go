@@ -187,3 +187,17 @@ func TestClocksThatAnOlderWriterCarriedAlongAreDiscarded(t *testing.T) {
 		t.Errorf("the old clock counts, or the new one does not: %v", w.elapsed)
 	}
 }
+
+func TestOnlyALastingLearnerBlocksTheNextNewcomer(t *testing.T) {
+	for role, blocks := range map[membership.Role]bool{membership.Voter: false, membership.Learner: true} {
+		w := newWatch(t, "v1")
+		w.goal.Members = membership.Ordinals("m", 5)
+		w.goal.Members[3].Role, w.goal.Members[4].Role = role, role
+		w.cluster.Members = append(w.cluster.Members, membership.Member{Name: "m-3", ID: "id3", Role: membership.Learner,
+			Health: membership.Unknown, Witness: membership.Heard, Revision: "v1", Process: "m-3", Disk: "m-3"})
+		d, err := membership.Next(w.cluster, w.goal, membership.Policy{Engine: membership.Etcd()})
+		if err != nil || d.Verdict == membership.Act || (d.Verdict == membership.Blocked) != blocks {
+			t.Errorf("behind a learner whose slot is for a %s: %+v, %v", role, d, err)
+		}
+	}
+}

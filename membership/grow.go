@@ -68,6 +68,16 @@ func (p *planner) hasRoomFor(i int) *Refusal {
 	return nil
 }
 
+// learnerIsPassingThrough reports whether some learner will give up its place without a person's help.
+func (p *planner) learnerIsPassingThrough() bool {
+	for i := range p.observed {
+		if p.c.Members[i].Role == Learner && (p.leaves(i) || p.role(i) == Voter) {
+			return true
+		}
+	}
+	return false
+}
+
 // mayFreeADrain reports whether a newcomer has a disk, while a drain is stuck. It may have been a member between two
 // observations, and have the only copy of what that drain waits for.
 func (p *planner) mayFreeADrain(m *Member) bool {

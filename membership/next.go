@@ -150,6 +150,9 @@ func (p *planner) attempt(op Op, i int, reason Reason) bool {
 			return p.handOverFirst(op, i, heir)
 		}
 	}
+	if refusal.Reason == ReasonTooManyLearners && p.learnerIsPassingThrough() {
+		refusal = wait(ReasonAwaitingReplacement, m.Name+" joins when the learner before it has been promoted or removed.")
+	}
 	p.note(i, refusal)
 	return false
 }

@@ -100,7 +100,7 @@ func (s Stall) then(reason Reason, elapsed time.Duration, now time.Time) Stall {
 	return Stall{At: now, Waits: append(waits, present)}
 }
 
-// afterLanding returns the stall without the time spent waiting for steps, since one has now landed.
+// afterLanding returns the stall without the time spent waiting for steps, since they have landed.
 func (s Stall) afterLanding() Stall {
 	s.Waits = slices.Clone(s.Waits)
 	at := slices.IndexFunc(s.Waits, func(w Waited) bool { return w.Reason == ReasonStepPending })

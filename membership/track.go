@@ -73,7 +73,8 @@ func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
 	next.Pending = stillPending(m.Pending, &c, elapsed)
 	switch {
 	case seen.advanced:
-	case showsAStepDone(&c, m.Pending):
+	case elapsed > longestGap && showsAllDone(&c, m.Pending):
+		// The steps may have landed at once. In plain sight the time counts, or endless restarts would never stall.
 		next.Stall = m.Stall.afterLanding()
 	default:
 		next.Stall = m.Stall
@@ -120,11 +121,11 @@ func add(a, b time.Duration) time.Duration {
 	return min(min(max(a, 0), longest)+min(b, longest), longest)
 }
 
-// showsAStepDone reports whether one of the steps has landed. One that has merely lapsed has not.
-func showsAStepDone(c *Cluster, pending []Pending) bool {
-	return !c.Stale && slices.ContainsFunc(pending, func(p Pending) bool {
+// showsAllDone reports whether there were steps, and each has landed. One that has merely lapsed has not.
+func showsAllDone(c *Cluster, pending []Pending) bool {
+	return !c.Stale && len(pending) > 0 && !slices.ContainsFunc(pending, func(p Pending) bool {
 		_, open := c.outstanding(&p.Step)
-		return !open
+		return open
 	})
 }
 
