@@ -75,7 +75,7 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 func TestReconcilerInRareStrictScenarios(t *testing.T) {
 	t.Parallel()
 	for engine, seeds := range map[fake.Engine][]uint64{
-		fake.Etcd:    {273, 297, 3001, 3726, 8096, 11139, 39199, 73359, 95173, 96269},
+		fake.Etcd:    {273, 297, 3001, 3726, 8096, 11139, 22989, 39199, 55726, 73359, 95173, 96269},
 		fake.Zen2:    {322, 344, 771, 792, 2620, 4865, 6637, 8903, 11686, 12230, 67095, 102780},
 		fake.AIStore: {460, 1270, 5353, 5390, 5889, 15437, 175400, 186106, 195141},
 	} {

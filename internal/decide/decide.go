@@ -42,6 +42,9 @@ type Plan struct {
 	firstTry bool
 	// nextWait is set if the step is being sent yet again. It is the verdict that there will be once it has been.
 	nextWait membership.Decision
+	// followsStall says that the step restarts a member yet again, and that the wait since its last restart was Blocked. That
+	// wait may have another reason than nextWait, since it is for a process that runs.
+	followsStall bool
 }
 
 // Next returns an error, which wraps a [*membership.InputError], if the observation or the engine's rule set is malformed.
@@ -55,6 +58,7 @@ func Next(merged *merge.Output, in Input) (Plan, error) {
 
 	memory := merged.Record.Memory
 	if p.repeatsStep() {
+		p.followsStall = p.restartsAgain() && lastWaitHasStalled(memory, merged.Cluster, &in)
 		memory, p.nextWait = escalate(memory, verdictOnceSent(merged, d, &in), merged.Cluster, &in)
 	} else {
 		memory, p.Decision = escalate(memory, d, merged.Cluster, &in)

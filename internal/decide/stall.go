@@ -21,6 +21,23 @@ func (p *Plan) repeatsStep() bool {
 	return p.Acts() && (p.Decision.Reason == membership.ReasonRestartEndedMember || p.earlierTry() != nil)
 }
 
+// restartsAgain reports whether the plan restarts an ended process whose predecessor has failed too.
+func (p *Plan) restartsAgain() bool {
+	return p.Decision.Reason == membership.ReasonRestartEndedMember && slices.ContainsFunc(p.merged.Cluster.Members, func(m membership.Member) bool {
+		return m.Name == p.Decision.Step.Member && m.Failure.Restarts > 0
+	})
+}
+
+// lastWaitHasStalled reports whether the last wait on record would be Blocked if it had lasted until now.
+func lastWaitHasStalled(m membership.Memory, c membership.Cluster, in *Input) bool {
+	waits := m.Stall.Waits
+	if len(waits) == 0 {
+		return false
+	}
+	_, d := escalate(m, membership.Decision{Verdict: membership.Wait, Reason: waits[len(waits)-1].Reason}, c, in)
+	return d.Verdict == membership.Blocked
+}
+
 // earlierTry returns the pending step that the plan would send again, or nil.
 func (p *Plan) earlierTry() *membership.Pending {
 	return findPending(p.merged.Cluster.Pending, &p.Decision.Step)
@@ -71,7 +88,7 @@ func (p *Plan) Sent(cause error, refused bool) membership.Decision {
 		d = p.nextWait
 		d.Step = p.Decision.Step
 		return d
-	case !p.Record.Memory.Stalled(p.policy):
+	case !p.followsStall && !p.Record.Memory.Stalled(p.policy):
 		return d
 	}
 	d.Verdict, d.Reason, d.RetryAfter = membership.Blocked, membership.ReasonStepPending, longestPause
