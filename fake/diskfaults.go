@@ -132,7 +132,7 @@ func (c *Cluster) restoreStamp(n *node) {
 // passed the gate with a log since a controller stored it as a member.
 func (c *Cluster) Rewind(name string) bool {
 	n := c.find(name)
-	if n == nil || n.disk == nil || n.disk.dead || n.disk.shown == nil || n.disk.shown.prev == nil || n.disk.shown.prev.index == 0 {
+	if n == nil || n.disk == nil || !n.disk.canBeRewound() {
 		return false
 	}
 	return c.etcdFault(name, "is put back from an old copy", func(n *node) {
@@ -154,6 +154,12 @@ func (c *Cluster) startsOnData(n *node) bool {
 		return false
 	}
 	return true
+}
+
+// canBeRewound reports whether the disk works, and once had a log that is shorter than the one that the gate has seen.
+func (d *disk) canBeRewound() bool {
+	hasEarlierLog := d.shown != nil && d.shown.prev != nil && d.shown.prev.index != 0
+	return hasEarlierLog && !d.dead
 }
 
 // Spent returns the IDs of the members that will never serve rightly again: the killed, the corrupt, and those with

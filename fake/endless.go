@@ -24,7 +24,10 @@ const (
 func (c *Cluster) CheckWait(verdict membership.Verdict) error {
 	p := cmp.Or(c.policy, &membership.Policy{})
 	held := c.goal != nil && len(c.goal.Holds) > 0
-	if !c.config.Strict || c.unjudged || held || p.StallAfter < 0 || verdict != membership.Wait && verdict != membership.Act {
+	mayLastForEver := held || p.StallAfter < 0
+	judged := c.config.Strict && !c.unjudged
+	settled := verdict != membership.Wait && verdict != membership.Act
+	if !judged || mayLastForEver || settled {
 		return nil
 	}
 	// In seconds, so that no policy overflows the sum.

@@ -26,10 +26,15 @@ func (c *Cluster) NoteGoal(goal membership.Goal) {
 		return
 	}
 	goal.Members, goal.Replace = slices.Clone(goal.Members), slices.Clone(goal.Replace)
-	if c.goal == nil || c.goal.Generation != goal.Generation || c.goal.Revision != goal.Revision || !slices.Equal(c.goal.Members, goal.Members) {
+	if c.goal == nil || !sameGoal(c.goal, &goal) {
 		c.stillSince = c.now
 	}
 	c.goal = &goal
+}
+
+// sameGoal reports whether a controller's wait for the one goes on under the other.
+func sameGoal(a, b *membership.Goal) bool {
+	return a.Generation == b.Generation && a.Revision == b.Revision && slices.Equal(a.Members, b.Members)
 }
 
 // NotePolicy tells a Strict cluster the times that a controller goes by. A member must then have failed for ReplaceAfter,

@@ -16,7 +16,8 @@ var alarmText = regexp.MustCompile(`^\s*(?:memberID:\s*(\d+)\s+)?alarm:\s*(NOSPA
 func alarms(probes []*probe, source *probe) []membership.Alarm {
 	var all []membership.Alarm
 	for _, p := range probes {
-		if p.status == nil || p.clusterID != source.clusterID || source.serves && !p.serves {
+		cutOffFromQuorum := source.serves && !p.serves
+		if p.status == nil || p.clusterID != source.clusterID || cutOffFromQuorum {
 			continue
 		}
 		for _, text := range p.status.Errors {
