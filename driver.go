@@ -42,8 +42,9 @@ type View struct {
 	// Identities has, for each name that told it, the cluster that it says it is in, even if that is another.
 	Identities map[string]string
 
-	// Busy, Leftovers, MaxLearners and Alarms are as in [membership.Cluster].
+	// Busy, Unready, Leftovers, MaxLearners and Alarms are as in [membership.Cluster].
 	Busy        string
+	Unready     string
 	Leftovers   bool
 	MaxLearners int
 	Alarms      []membership.Alarm

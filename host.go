@@ -17,7 +17,9 @@ type Host interface {
 	// again with the same step, or late. So a start must leave an existing process alone, a restart or a stop must
 	// spare any process but Step.Process, and a delete any disk but Step.Disk. A delete ends the process first.
 	//
-	// A host that also starts processes on its own must start them on the goal's revision.
+	// A start or a restart is on Step.Revision, which need not be the goal's. A host that also starts processes on its own
+	// must start them on the goal's revision; but under Engine.VotersUpgradeLast it keeps the voters' old one until a start
+	// or a restart of a voter has the new.
 	//
 	// Every process must pass a [Gate] each time it starts. Wrap an error in [Refused] only if nothing was done.
 	Apply(ctx context.Context, step membership.Step) error

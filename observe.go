@@ -104,5 +104,5 @@ func viewToMerge(v *View, err error) merge.View {
 		nodes[i] = (*merge.Node)(&v.Nodes[i])
 	}
 	return merge.View{Authoritative: v.Authoritative, ClusterID: v.ClusterID, Nodes: nodes, Identities: v.Identities,
-		Busy: v.Busy, Leftovers: v.Leftovers, MaxLearners: v.MaxLearners, Alarms: v.Alarms, Err: err}
+		Busy: v.Busy, Unready: v.Unready, Leftovers: v.Leftovers, MaxLearners: v.MaxLearners, Alarms: v.Alarms, Err: err}
 }

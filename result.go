@@ -43,7 +43,8 @@ type Result struct {
 
 	Phase     bootstrap.Phase
 	ClusterID string
-	// Ready says that the cluster is on record as formed, and has quorum. Let no client in before it first is.
+	// Ready says that the cluster is on record as formed, has quorum, and is not Cluster.Unready. Let no client in before
+	// it first is.
 	Ready bool
 
 	Outcome Outcome

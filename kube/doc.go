@@ -6,6 +6,7 @@
 //   - [Instances] turns a StatefulSet's pods and volume claims into what Observe returns.
 //   - [StatefulSet.Replicas] is the replica count that a step implies, and [StatefulSet.InitialReplicas] the one to
 //     create the StatefulSet with.
+//   - [StatefulSet.Revision] is the revision of the pod template that a step implies.
 //
 // For your resource's status:
 //
@@ -15,7 +16,9 @@
 // # Your duties
 //
 //   - Give the StatefulSet the Parallel pod management policy and the OnDelete update strategy, let it retain its
-//     claims, and put the goal's revision in its template under [RevisionAnnotation]. Make the goal Ordered.
+//     claims, and put its template's revision in the template under [RevisionAnnotation]. Make the goal Ordered.
+//   - Change the template as [StatefulSet.Revision] says. Unless the engine has VotersUpgradeLast, as OpenSearch does, you may
+//     instead change it with the goal.
 //   - List from the API server, never from a cache; the pods first, and then every claim in the namespace.
 //   - Delete a pod only with Step.Process as a UID precondition, and a claim only with Step.Disk.
 //   - For a delete, set the replica count, then delete the claim, and then the pod. The claim outlasts its pod, and a pod

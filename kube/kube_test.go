@@ -119,6 +119,33 @@ func TestReplicas(t *testing.T) {
 	}
 }
 
+// An operator that follows Revision has no evicted manager come back ahead of its data nodes.
+func TestRevisionKeepsTheManagersTemplateUntilTheirTurn(t *testing.T) {
+	managers, data := kube.StatefulSet{Name: "m"}, kube.StatefulSet{Name: "d"}
+	goal := membership.Goal{Members: append(membership.Ordinals("m", 3), membership.Ordinals("d", 2)...), Revision: "v2", Ordered: true}
+	var c membership.Cluster
+	for i := range goal.Members {
+		slot := &goal.Members[i]
+		if slot.Role = membership.Voter; slot.Pool == "d" {
+			slot.Role = membership.DataOnly
+		}
+		if slot.Name != "m-2" {
+			c.Members = append(c.Members, membership.Member{Name: slot.Name, ID: slot.Name, Role: slot.Role, Health: membership.Up, Leader: i == 0, Revision: "v1"})
+		}
+	}
+	forecast, err := membership.Plan(c, goal, membership.Policy{Engine: membership.Zen2()})
+	var got []string
+	m, d := "v1", "v1"
+	for _, next := range forecast.Steps {
+		m, d = managers.Revision(m, next.Step, goal), data.Revision(d, next.Step, goal)
+		got = append(got, next.Step.String()+": "+m+" "+d)
+	}
+	want := []string{"start m-2: v1 v1", "restart d-1: v1 v2", "restart d-0: v1 v2", "restart m-2: v2 v2", "restart m-1: v2 v2", "restart m-0: v2 v2"}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
 func result(v membership.Verdict, reason membership.Reason, ready bool, outcome quorate.Outcome) quorate.Result {
 	r := quorate.Result{Decision: membership.Decision{Verdict: v, Reason: reason, Message: "m."}, Ready: ready, Outcome: outcome}
 	if v == membership.Act {

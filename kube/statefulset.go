@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,6 +51,23 @@ func (s StatefulSet) Replicas(present int32, step membership.Step, goal membersh
 	case step.Op == membership.OpDelete && n == present-1 &&
 		!slices.ContainsFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == step.Member }):
 		return n
+	}
+	return present
+}
+
+// Revision returns the revision that the pod template should have for a step, given its present one. Set it before you carry
+// the step out, in the write that sets the replica count, and at no other time.
+//
+// A template that took the goal's revision at once would give it to any pod that is evicted, whether or not its turn has come.
+// For OpenSearch that puts a manager ahead of its data nodes. So it moves only when a step has the goal's revision for one of
+// this StatefulSet's members.
+func (s StatefulSet) Revision(present string, step membership.Step, goal membership.Goal) string {
+	at := slices.IndexFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == step.Member })
+	if _, ours := s.ordinal(step.Member); !ours || at < 0 {
+		return present
+	}
+	if wanted := cmp.Or(goal.Members[at].Revision, goal.Revision); wanted != "" && step.Revision == wanted {
+		return wanted
 	}
 	return present
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/quorate-go/quorate/quorum"
 )
 
-// Unelectable is the [Member.Rank] of an AIStore proxy that votes and never stands for election.
+// Unelectable is the [Member.Rank] of a voter that cannot take the lead, such as an AIStore proxy that is non-electable.
 const Unelectable uint64 = math.MaxUint64
 
 // AIStore returns the rule set of AIStore. A [Voter] is a proxy, the leader is the primary, and a target is [DataOnly].
@@ -30,10 +30,11 @@ func AIStore() Engine {
 			}
 			return OpTransfer
 		},
-		Refuse:      aistoreRefuse,
-		React:       aistoreReact,
-		DropsDead:   true,
-		MaxFounders: 1,
+		Refuse:       aistoreRefuse,
+		React:        aistoreReact,
+		DropsDead:    true,
+		OneRebalance: true,
+		MaxFounders:  1,
 	}
 }
 
@@ -108,7 +109,7 @@ func refuseBlindDrain(c Cluster, op Op, i int) *Refusal {
 		return nil
 	}
 	m := &c.Members[i]
-	if m.Health == Down && m.Vote == VoteSpare {
+	if droppedOut := m.Health == Down && m.Vote == VoteSpare; droppedOut && !m.isBeingRestarted() {
 		return blocked(ReasonDrainStuck, "the data of "+m.label()+" cannot be moved, because it has dropped out of the map. "+
 			"Bring it back, or give its data up by deleting its disk.")
 	}

@@ -129,6 +129,8 @@ func undrained(m *Member) *Refusal {
 	switch m.Drain {
 	case DrainStuck:
 		return blocked(ReasonDrainStuck, "the data of "+m.label()+" cannot be moved: "+m.Detail+". Make room for it, or keep the member in the goal.")
+	case DrainInterrupted:
+		return wait(ReasonDraining, "the drain of "+m.label()+" was interrupted. It has to be called off, and begun again.")
 	case Draining:
 		return wait(ReasonDraining, "the data of "+m.label()+" is still being moved.")
 	default:

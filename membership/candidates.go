@@ -70,7 +70,7 @@ func (p *planner) candidate(k int) candidate {
 	switch {
 	case p.leaves(at.holder):
 		c.standing = unfit
-	case m.Role != Voter:
+	case !m.hasVoted():
 		c.standing, c.tries = onItsWay, count(m.Health != Up)
 	case m.isGone() || m.hasBegunToLeave():
 		c.standing = ailing

@@ -126,6 +126,8 @@ func (s *state) check(op Op, i int, role Role) (int, *Refusal) {
 		s.othersAreSteady,
 		s.awaitsPendingOfPeers,
 		s.engineAgrees,
+		s.oneRebalanceAtATime,
+		s.waitsForAnotherCopy,
 		s.leaderHandsOver,
 		s.survivesPending,
 	} {

@@ -12,6 +12,9 @@ type Cluster struct {
 	// Busy, if set, is the engine's reason why no member that is up should be restarted now: shards that are
 	// recovering, a rebalance.
 	Busy string `json:"busy,omitempty"`
+	// Unready, if set, is the engine's reason why clients must not be let in yet, though it has quorum. The cluster is then
+	// not done.
+	Unready string `json:"unready,omitempty"`
 	// Leftovers says that the engine still has voting exclusions or drain entries for members that are gone.
 	Leftovers bool `json:"leftovers,omitempty"`
 	// MaxLearners is etcd's --max-learners. Zero means 1, as in etcd.
@@ -44,6 +47,11 @@ type Member struct {
 	Witness Witness `json:"witness,omitempty"`
 	// Exit is what the host says of a process that is ending, or has ended.
 	Exit Exit `json:"exit,omitempty"`
+	// NeedsRestart says that the member is lagging in a way that only a new process cures. It gets one, on its own disk.
+	NeedsRestart bool `json:"needsRestart,omitempty"`
+	// Demoted says that this learner has been a voter, as one can be after an upgrade of etcd to 3.6. It has a voter's claim
+	// to its place and its disk, and no voter is restarted until it votes again. [Track] fills it in.
+	Demoted bool `json:"demoted,omitempty"`
 	// Failure is filled in by [Track], for a member that is not up.
 	Failure Failure `json:"failure,omitzero"`
 
@@ -70,6 +78,8 @@ type Member struct {
 	// HoldsData marks a voter that has a share of the data, and must be drained. [DataOnly] implies it.
 	HoldsData bool  `json:"holdsData,omitempty"`
 	Drain     Drain `json:"drain,omitempty"`
+	// LastCopy says that the member has the only working copy of some data, whose other copies no member can take now.
+	LastCopy bool `json:"lastCopy,omitempty"`
 	// DrainFor is how long it has been draining. [Track] fills it in.
 	DrainFor time.Duration `json:"drainFor,omitempty"`
 	// Vote and Excluded are for engines that pick their own voters. Excluded says that the engine has been asked to
@@ -155,6 +165,8 @@ const (
 	Draining    Drain = "draining"
 	Drained     Drain = "drained" // the engine confirms that nothing would be lost with this member
 	DrainStuck  Drain = "stuck"   // it cannot finish; Member.Detail says why
+	// DrainInterrupted says that the engine has given it up for other work. It is called off, and begun again.
+	DrainInterrupted Drain = "interrupted"
 )
 
 // Vote says whether an engine that picks its own voters has picked a member. The zero value means not reported, and

@@ -46,6 +46,12 @@ type Engine struct {
 	DataNeverVotes bool
 	// DropsDead says that the engine drops dead nodes from its list, so that absence is no proof of removal.
 	DropsDead bool
+	// OneRebalance says that the engine moves data in one operation, which a second one aborts. No holder of data is then
+	// started as a newcomer while the cluster is Busy, and no drain begins while a newcomer is on its way in.
+	OneRebalance bool
+	// VotersUpgradeLast says that a [DataOnly] member may be unable to follow a voter on a later revision. Until they all
+	// have the goal's, a voter keeps its own, also through a start, and a new voter gets that of the others.
+	VotersUpgradeLast bool
 	// MaxFounders limits how many voters found a cluster. Zero means all.
 	MaxFounders int
 }
@@ -68,7 +74,7 @@ func (e Engine) JoinsByItself() bool {
 func (e *Engine) isZero() bool {
 	hasFunction := slices.Contains([]bool{e.Quorum != nil, e.HasRole != nil, e.Join != nil, e.Leave != nil, e.HandOver != nil,
 		e.Refuse != nil, e.React != nil}, true)
-	hasSetting := e.DataNeverVotes || e.DropsDead || e.MaxFounders != 0
+	hasSetting := slices.Contains([]bool{e.DataNeverVotes, e.DropsDead, e.OneRebalance, e.VotersUpgradeLast, e.MaxFounders != 0}, true)
 	return e.Name == "" && !hasFunction && !hasSetting
 }
 

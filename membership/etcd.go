@@ -15,7 +15,7 @@ func Etcd() Engine {
 		HasRole:  func(r Role) bool { return r == Learner },
 		Join:     raftJoin,
 		Leave:    func(Member) Op { return OpRemove },
-		HandOver: func(Member) Op { return OpTransfer },
+		HandOver: raftHandOver,
 		Refuse:   func(c Cluster, op Op, _ int) *Refusal { return etcdRefuse(c, op, false) },
 	}
 }
@@ -36,6 +36,13 @@ func raftQuorum(c Cluster) quorum.Rule {
 		}
 	}
 	return quorum.MajorityOf(voters...)
+}
+
+func raftHandOver(heir Member) Op {
+	if heir.Rank == Unelectable {
+		return ""
+	}
+	return OpTransfer
 }
 
 func raftJoin(m Member, want Role) Op {

@@ -91,6 +91,9 @@ func (p *planner) explain() {
 	for i := range p.c.Members {
 		p.explainMember(i)
 	}
+	if p.c.Unready != "" {
+		p.note(-1, wait(ReasonEngineBusy, "the cluster is not ready for clients: "+p.c.Unready+"."))
+	}
 	oldest := p.oldestFinalStep()
 	if p.obstacle.refusal == nil && oldest != nil {
 		p.note(-1, wait(ReasonStepPending, oldest.describe()+". "+oldest.wayOut()))
@@ -104,6 +107,10 @@ func (p *planner) explain() {
 	aboutAStep := r.Reason == ReasonStepPending || r.Reason == ReasonStepRefused
 	if also := cmp.Or(p.firstFailedStep(), oldest); also != nil && !aboutAStep {
 		p.decision.Message += " Also, " + also.describe() + "."
+	}
+	if r.Reason == ReasonNoQuorum && p.best(p.failsOnKeptRevision, p.lowestFirst) >= 0 {
+		p.decision.Message += " The voters keep their revision until the data nodes have the new one. If only that cures them," +
+			" give the data nodes' slots their present Revision for now."
 	}
 	if r.Verdict != Blocked {
 		p.decision.Verdict, p.decision.RetryAfter = Wait, min(cmp.Or(p.obstacle.soonest, longestWait), longestWait)
@@ -159,7 +166,7 @@ func (p *planner) explainMember(i int) {
 		p.note(i, revisionFails(m))
 	case m.runsUnchecked():
 		p.note(i, notUp(m, ""))
-	case m.Role == None || m.Role == Learner:
+	case !m.hasVoted() && m.Role != DataOnly:
 		p.note(i, p.joining(m))
 	case p.failed(i):
 		p.note(i, tooManyTries(m, p.tries[m.Name]))
@@ -171,7 +178,7 @@ func (p *planner) explainMember(i int) {
 // explainNotUp notes what will become of a voter or a holder of data that is not up.
 func (p *planner) explainNotUp(i int) {
 	m := &p.c.Members[i]
-	onTheClock := m.Role == Voter && m.failing() && p.policy.ReplaceAfter > 0
+	onTheClock := m.hasVoted() && m.failing() && p.policy.ReplaceAfter > 0
 	if onTheClock {
 		p.lookAgainIn(p.policy.ReplaceAfter - m.failingFor())
 	}
@@ -180,7 +187,7 @@ func (p *planner) explainNotUp(i int) {
 		p.note(i, wait(ReasonMemberNotUp, m.condition()+", and no member runs on its revision "+m.Revision+" yet. If it stays so, roll the revision back."))
 	case onTheClock:
 		p.note(i, wait(ReasonMemberNotUp, m.condition()+". It is replaced after "+brief(p.policy.ReplaceAfter)+", unless it comes back."))
-	case m.Role == Voter && m.Health == Down && p.policy.ReplaceAfter == 0:
+	case m.hasVoted() && m.Health == Down && p.policy.ReplaceAfter == 0:
 		p.note(i, wait(ReasonMemberNotUp, m.condition()+". Bring it back, list its ID under Replace, or set ReplaceAfter."))
 	default:
 		p.note(i, notUp(m, ""))

@@ -25,7 +25,7 @@ type Failure struct {
 	Restarts int           `json:"restarts,omitempty"`
 	Idle     time.Duration `json:"idle,omitempty"`
 
-	// Revision is the one that the clock is for. LastGood is the last that is known to have run, if any is.
+	// Revision is that of its last process, which the clock is for. LastGood is the last that is known to have run, if any is.
 	Revision string `json:"revision,omitempty"`
 	LastGood string `json:"lastGood,omitempty"`
 	// Unversioned says that the member had no revision when it was last up, so that LastGood cannot name it.
@@ -149,7 +149,9 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 	if f.Progress = max(f.Progress, m.Progress); m.Snapshot.Sending {
 		f.Snapshot = m.Snapshot
 	}
-	f.noteRevision(old, m, iv)
+	if f.noteRevision(old, m, iv); old != nil && f.Revision == "" {
+		f.Revision = old.Revision // it has no process now, and the next may have to be like the last
+	}
 	if iv.outage {
 		f.For, f.Excused = 0, 0
 	}
@@ -167,8 +169,10 @@ func (s *Sighting) lastGood(elapsed time.Duration) string {
 func (f *Failure) countRestarts(old *Sighting, m *Member, elapsed time.Duration) {
 	// It goes by the end of the old process, since the member may be seen without one before the next.
 	processGone := old.Process != "" && m.Process != old.Process
+	// A holder of data counts even the process that was up, which tells one that is on its way back from one that is dead.
+	counts := old.Health != Up || m.Role == DataOnly
 	switch {
-	case processGone && old.Health != Up:
+	case processGone && counts:
 		f.Restarts, f.Idle = min(f.Restarts+1, mostRestarts), 0
 	case f.Restarts > 0:
 		f.Idle = add(f.Idle, elapsed)

@@ -16,7 +16,7 @@ func (p *planner) promote() bool {
 		switch {
 		case op == "":
 			return choice{}
-		case p.outdated(i) && p.hold(OpRestart, m.Name) == nil:
+		case p.outdated(i) && !m.Demoted && p.hold(OpRestart, m.Name) == nil:
 			return choice{op: OpRestart, reason: ReasonUpdateMember} // a restart costs no margin until it votes
 		case p.census.voters > p.census.want:
 			p.note(i, p.noSurge(m))

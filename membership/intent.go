@@ -74,9 +74,9 @@ func (p *planner) whyLeaving(i int, listedUnderReplace bool) Reason {
 		return ReasonReplaceWipedMember
 	case listedUnderReplace:
 		return ReasonReplaceMember
-	case m.Role == Voter && p.failed(i) && p.hasTriesLeft(m):
+	case m.hasVoted() && p.failed(i) && p.hasTriesLeft(m):
 		return ReasonReplaceFailedMember
-	case m.Role == Learner && p.failed(i):
+	case m.Role == Learner && !m.Demoted && p.failed(i):
 		return ReasonJoinTimedOut
 	case in.removalPending:
 		return ReasonFinishPendingStep

@@ -1,5 +1,7 @@
 package membership
 
+import "time"
+
 // The names for the states that a member can be in.
 
 func (m *Member) inCluster() bool { return m.Role != None }
@@ -12,6 +14,9 @@ func (m *Member) isBlankProcess() bool { return m.Role == None && m.ID == "" && 
 
 func (m *Member) isUpVoter() bool { return m.Role == Voter && m.Health == Up }
 func (m *Member) leads() bool     { return m.Leader && m.Health == Up }
+
+// hasVoted reports whether the member is a voter, or was one until the engine demoted it.
+func (m *Member) hasVoted() bool { return m.Role == Voter || m.Role == Learner && m.Demoted }
 
 // isGone reports whether the member is known not to run.
 func (m *Member) isGone() bool { return m.Health == Down || m.Health == Absent }
@@ -43,6 +48,12 @@ func (m *Member) heardOnly() bool { return m.Health == Unknown && m.Witness == H
 // runsUnchecked reports whether the member is known to be at work, though no step may rely on it.
 func (m *Member) runsUnchecked() bool {
 	return m.heardOnly() || m.Health == Unknown && m.Exit == Stopping
+}
+
+// isBeingRestarted reports whether the member is between two processes, or has had the new one for a moment only.
+func (m *Member) isBeingRestarted() bool {
+	justRestarted := m.Failure.Restarts == 1 && m.Failure.Idle < time.Minute
+	return m.Exit == Stopping || justRestarted
 }
 
 // diskLost reports whether the member can never run again under its ID. Member.Wiped comes from package bootstrap. A

@@ -133,6 +133,10 @@ func actMessage(op Op, reason Reason, m *Member) string {
 		return "starting " + m.label() + ", which has no process."
 	case ReasonRestartEndedMember:
 		return doing(op, m) + " on its own disk, because its process has ended."
+	case ReasonRestartStuckMember:
+		return doing(op, m) + " on its own disk, because nothing else brings it up: " + m.condition() + "."
+	case ReasonRetryDrain:
+		return doing(op, m) + ", which was interrupted, in order to begin it again."
 	case ReasonRetryLastRevision:
 		return doing(op, m) + " on revision " + m.Failure.LastGood + ", to tell whether the member or revision " + m.Revision + " is at fault."
 	case ReasonPromoteLearner:

@@ -15,6 +15,8 @@ const (
 	ReasonAddMember           Reason = "AddMember"
 	ReasonStartMember         Reason = "StartMember"
 	ReasonRestartEndedMember  Reason = "RestartEndedMember" // its process has ended, and nothing else restarts it
+	ReasonRestartStuckMember  Reason = "RestartStuckMember" // its engine says that only a new process brings it up
+	ReasonRetryDrain          Reason = "RetryDrain"         // the engine has given a drain up for other work
 	ReasonRetryLastRevision   Reason = "RetryLastRevision"  // the goal's revision has not cured a member that was failing before it
 	ReasonPromoteLearner      Reason = "PromoteLearner"
 	ReasonUpdateMember        Reason = "UpdateMember" // a member runs another revision

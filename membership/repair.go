@@ -104,6 +104,8 @@ func (p *planner) remedy(i int) choice {
 		return choice{op: OpRestart, reason: ReasonUpdateMember}
 	case p.restartsEnded(i):
 		return choice{op: OpRestart, reason: ReasonRestartEndedMember}
+	case m.NeedsRestart && !restartLosesDisk && p.restartIsDue(m):
+		return choice{op: OpRestart, reason: ReasonRestartStuckMember}
 	}
 	return choice{}
 }
@@ -126,17 +128,21 @@ func (p *planner) shutOutByRevision(i int) bool {
 
 // restartsEnded is rule 13, with healthToPlanBy: a process that has ended gets a new one on its own disk. After a node
 // shutdown nothing else restarts a pod in the phase Failed, and waiting ends in a deleted disk or in no cluster.
-//
-// It paces the restarts of a member whose every process ends, as a supervisor would.
 func (p *planner) restartsEnded(i int) bool {
 	m := &p.c.Members[i]
-	f := &m.Failure
 	switch {
 	case m.Exit != Ended, m.Ephemeral:
 		return false
 	case !m.inCluster():
 		return p.tries[m.Name].Count == 0 // a restart uses one of a newcomer's tries
-	case f.Restarts == 0:
+	}
+	return p.restartIsDue(m)
+}
+
+// restartIsDue paces the restarts of a member that none of them cures, as a supervisor would.
+func (p *planner) restartIsDue(m *Member) bool {
+	f := &m.Failure
+	if f.Restarts == 0 {
 		return true
 	}
 	const shortest = 5 * time.Second

@@ -6,14 +6,17 @@ import (
 
 // restart rolls the members that are up onto their revision.
 func (p *planner) restart() bool {
-	votersWait := p.outageMayBeSpared()
+	votersWait := p.outageMayBeSpared() || p.best(p.awaitsItsVoteBack, p.lowestFirst) >= 0
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
-		if !p.awaitsUpdate(i) || m.Role == Voter && votersWait {
+		if !p.awaitsUpdate(i) || m.hasVoted() && votersWait {
 			return choice{}
 		}
 		return choice{op: OpRestart, reason: ReasonUpdateMember, group: leaderGoesLast(m)}
-	}, p.highestFirst)
+	}, func(i, j int) int {
+		// Another's restart may make a place for the missing copy.
+		return cmp.Or(first(!p.c.Members[i].LastCopy, !p.c.Members[j].LastCopy), p.highestFirst(i, j))
+	})
 }
 
 // awaitsUpdate reports whether member i is up, stays, and runs another revision than it should.
@@ -21,6 +24,13 @@ func (p *planner) awaitsUpdate(i int) bool {
 	m := &p.c.Members[i]
 	serves := m.inCluster() && m.Health == Up
 	return serves && p.stays(i) && p.outdated(i)
+}
+
+// awaitsItsVoteBack reports whether member i is a voter of the goal that the engine has demoted. Until it is promoted again
+// the cluster has less margin than it seems to, and the roll waits.
+func (p *planner) awaitsItsVoteBack(i int) bool {
+	m := &p.c.Members[i]
+	return m.Role == Learner && m.Demoted && p.stays(i) && p.role(i) == Voter
 }
 
 // outageMayBeSpared reports whether a voter's restart would be an outage that a newcomer on its way may make needless. Even
@@ -44,7 +54,9 @@ func (p *planner) growing() bool {
 
 // restartsComeFirst is the exception in rule 2: restarts precede a shrink to a size where they would be an outage.
 func (p *planner) restartsComeFirst() bool {
-	i := p.best(func(i int) bool { return p.c.Members[i].Role == Voter && p.awaitsUpdate(i) }, p.lowestFirst)
+	i := p.best(func(i int) bool {
+		return p.c.Members[i].isUpVoter() && p.stays(i) && (p.outdated(i) || p.keepsRevision(i))
+	}, p.lowestFirst)
 	return i >= 0 && !p.restartIsOutage(p.copy(), i) && p.restartIsOutage(p.atGoal(i), i)
 }
 

@@ -36,6 +36,7 @@ func runningRevisions(members []Member) revisionSet {
 // revisions is what the planner knows of the revisions in a cluster. Each set is worked out when it is first needed.
 type revisions struct {
 	running, awaited revisionSet
+	data             *dataRevisions
 }
 
 // proven reports whether a member like that one is up on the revision.
@@ -86,6 +87,9 @@ func (p *planner) goalRevision(i int) string {
 // revision returns the revision that member i should run now.
 func (p *planner) revision(i int) string {
 	want := p.goalRevision(i)
+	if kept := p.votersGoLast(i, want); kept != "" {
+		return kept
+	}
 	if m := &p.c.Members[i]; p.goesBack(m, want) {
 		return m.Failure.LastGood
 	}

@@ -23,6 +23,7 @@ type Sighting struct {
 	Unconfirmed bool          `json:"unconfirmed,omitempty"`
 	Draining    bool          `json:"draining,omitempty"`
 	DrainFor    time.Duration `json:"drainFor,omitempty"`
+	Demoted     bool          `json:"demoted,omitempty"`
 	// Disk is set for a newcomer that the cluster has yet to list. Without an ID, that tells one try from the next.
 	Disk string `json:"disk,omitempty"`
 }
@@ -64,6 +65,7 @@ func sight(memory *Memory, c *Cluster, elapsed time.Duration) sightings {
 		m, s := &c.Members[i], &result.members[i]
 		*s = iv.sighting(before[i], m)
 		result.advanced = result.advanced || advanced(before[i], s, c.Stale)
+		m.Demoted = m.Demoted || s.Demoted
 		if m.For, m.DrainFor, m.Failure = s.For, s.DrainFor, s.Failure; m.Health == Up {
 			m.Failure = Failure{}
 		}
@@ -91,6 +93,8 @@ func (iv *interval) sighting(old *Sighting, m *Member) Sighting {
 	if old == nil {
 		return s
 	}
+	wasVoter := old.Role == Voter && !old.Unconfirmed
+	s.Demoted = m.Role == Learner && (wasVoter || old.Demoted)
 	if old.triesOn(m, iv.pending) && m.Health != Up && old.Health != Up {
 		s.For = add(old.For, iv.observed())
 	} else if s.For = old.clock(&s, iv.elapsed); joining {

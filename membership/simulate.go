@@ -85,7 +85,8 @@ func (s *state) restartIsOutage(c Cluster, i int) bool {
 			c.Members[j].Health = Up
 		}
 	}
-	if c.Members[i].Leader {
+	if c.Members[i].Leader && s.policy.Engine.HandOver != nil {
+		c, _ = s.react(c) // an heir that the engine has dropped would be listed again
 		for j := range c.Members {
 			if j != i && s.handOver(&c.Members[j]) != "" {
 				s.land(&c, OpTransfer, j, "")

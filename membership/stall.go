@@ -155,10 +155,10 @@ func (p *Policy) deadline(reason Reason, c *Cluster) time.Duration {
 
 // patience returns how long a member may fail before something is done about it, or 0 for ever.
 func (p *Policy) patience(m *Member) time.Duration {
-	switch m.Role {
-	case Voter:
+	switch {
+	case m.hasVoted():
 		return p.ReplaceAfter
-	case DataOnly:
+	case m.Role == DataOnly:
 		return 0
 	default:
 		return p.JoinTimeout

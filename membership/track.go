@@ -45,7 +45,7 @@ func (m Memory) current() Memory {
 	m.Kept, m.Stall, m.Members = m.At, Stall{}, slices.Clone(m.Members)
 	for i := range m.Members {
 		s := &m.Members[i]
-		s.Failure, s.Unconfirmed, s.Draining, s.DrainFor, s.Disk = s.inherited(), false, false, 0, ""
+		s.Failure, s.Unconfirmed, s.Draining, s.DrainFor, s.Demoted, s.Disk = s.inherited(), false, false, 0, false, ""
 	}
 	return m
 }

@@ -21,7 +21,7 @@ func (p *planner) clearExclusions() bool {
 }
 
 // undoDrains also undoes all but one of several drains if any is stuck: each may have taken the last place for another's
-// data.
+// data. One that was interrupted is undone so that it can begin again.
 func (p *planner) undoDrains() bool {
 	stuck := false
 	for i := range p.observed {
@@ -31,8 +31,12 @@ func (p *planner) undoDrains() bool {
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
 		inTheWay := stuck && i != furthest && p.emptying(i)
-		if drains := m.Drain != NotDraining && m.hasData(); drains && (p.stays(i) || inTheWay) {
+		switch {
+		case m.Drain == NotDraining, !m.hasData():
+		case p.stays(i), inTheWay:
 			return choice{op: OpUndrain, reason: ReasonUndoDeparture}
+		case m.Drain == DrainInterrupted && m.Health == Up:
+			return choice{op: OpUndrain, reason: ReasonRetryDrain}
 		}
 		return choice{}
 	}, p.lowestFirst)
@@ -41,7 +45,7 @@ func (p *planner) undoDrains() bool {
 // emptying reports whether member i is up and leaving, and its drain has yet to finish.
 func (p *planner) emptying(i int) bool {
 	m := &p.c.Members[i]
-	unfinished := m.Drain == Draining || m.Drain == DrainStuck
+	unfinished := m.Drain != NotDraining && m.Drain != Drained
 	return unfinished && m.Health == Up && p.leaves(i)
 }
 

@@ -256,8 +256,8 @@ func (m *Member) problem(e *Engine) (field, problem string) {
 		return ".failure", "has a negative number"
 	case m.Leader && m.Role != Voter:
 		return ".leader", "only a voter can lead"
-	case !oneOf(m.Drain, NotDraining, Draining, Drained, DrainStuck):
-		return ".drain", fmt.Sprintf("%q is not draining, drained or stuck", m.Drain)
+	case !oneOf(m.Drain, NotDraining, Draining, Drained, DrainStuck, DrainInterrupted):
+		return ".drain", fmt.Sprintf("%q is not draining, drained, stuck or interrupted", m.Drain)
 	case !oneOf(m.Vote, "", VoteCounted, VoteSpare):
 		return ".vote", fmt.Sprintf("%q is not counted or spare", m.Vote)
 	}

@@ -12,18 +12,20 @@ import (
 //
 // A [Voter] is a manager-eligible node. The engine picks an odd number of them to vote; report its committed choice in
 // [Member.Vote]. A node joins by starting. It leaves by a drain, a voting exclusion and a stop, and the exclusion is
-// then cleared. There is no transfer: a manager that is excluded hands over by itself.
+// then cleared. There is no transfer: a manager that is excluded hands over by itself. Voters get a new revision
+// after every [DataOnly] member.
 func Zen2() Engine {
 	return Engine{
-		Name:           "zen2",
-		Quorum:         func(c Cluster) quorum.Rule { return quorum.MajorityOf(zen2Voters(c)...) },
-		HasRole:        hasDataNodes,
-		Join:           joinByStarting,
-		Leave:          zen2Leave,
-		Refuse:         zen2Refuse,
-		React:          zen2React,
-		DataNeverVotes: true,
-		DropsDead:      true,
+		Name:              "zen2",
+		Quorum:            func(c Cluster) quorum.Rule { return quorum.MajorityOf(zen2Voters(c)...) },
+		HasRole:           hasDataNodes,
+		Join:              joinByStarting,
+		Leave:             zen2Leave,
+		Refuse:            zen2Refuse,
+		React:             zen2React,
+		DataNeverVotes:    true,
+		DropsDead:         true,
+		VotersUpgradeLast: true,
 	}
 }
 

@@ -31,8 +31,8 @@ type Plan struct {
 	Decision membership.Decision
 	// Record is to be stored before the decision's step, if there is one, is sent. It has that step pending.
 	Record merge.Record
-	// Ready says that the cluster has formed and has quorum. Members that are stopping or out of our reach count for that,
-	// though no step relies on them.
+	// Ready says that the cluster has formed, has quorum, and is not Unready. Members that are stopping or out of our reach
+	// count for quorum, though no step relies on them.
 	Ready    bool
 	Warnings []membership.Warning
 
@@ -54,7 +54,8 @@ func Next(merged *merge.Output, in Input) (Plan, error) {
 		return Plan{}, fmt.Errorf("the observation or the rule set is malformed: %w", err)
 	}
 	p := Plan{Decision: d, merged: merged, policy: in.Policy, Warnings: membership.Warnings(merged.Cluster, in.Policy)}
-	p.Ready = !merged.Cluster.Stale && (margin >= 0 || merged.HasQuorum())
+	hasQuorum := !merged.Cluster.Stale && (margin >= 0 || merged.HasQuorum())
+	p.Ready = hasQuorum && merged.Cluster.Unready == ""
 
 	memory := merged.Record.Memory
 	if p.repeatsStep() {

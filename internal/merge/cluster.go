@@ -14,7 +14,7 @@ func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 	c := membership.Cluster{Alarms: f.view.Alarms, Members: make([]membership.Member, 0, len(seats)+1)}
 	c.Stale = !f.view.Authoritative || !f.formed() || f.decision.Action == bootstrap.Refuse
 	if !c.Stale {
-		c.Busy, c.Leftovers, c.MaxLearners = f.view.Busy, f.view.Leftovers, f.view.MaxLearners
+		c.Busy, c.Unready, c.Leftovers, c.MaxLearners = f.view.Busy, f.view.Unready, f.view.Leftovers, f.view.MaxLearners
 	}
 	byName := f.host.seatsByName(seats)
 	for i := range seats {

@@ -16,6 +16,7 @@ type View struct {
 	Identities    map[string]string
 
 	Busy        string
+	Unready     string
 	Leftovers   bool
 	MaxLearners int
 	Alarms      []membership.Alarm
