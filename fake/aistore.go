@@ -17,6 +17,7 @@ type aistore struct {
 	roll
 	electing bool
 	since    time.Duration // when the candidate lost touch with the primary
+	reign    reign
 }
 
 func (a *aistore) rules() membership.Engine { return membership.AIStore() }
@@ -34,14 +35,17 @@ func (a *aistore) settle() {
 		}
 		return
 	}
-	a.admit(primary, a.finds)
+	a.noteReign(primary)
+	before := len(a.listed)
+	a.admit(primary, a.letsIn)
+	a.interruptDrains(a.listed[before:])
 	a.prune(func(l *listing) time.Duration {
 		if l.maintenance {
 			return never
 		}
 		return dropTime
 	})
-	a.shards.rebalance(a.c, a.homes((*listing).resting), false, a.follows)
+	a.shards.rebalance(a.c, layout{homes: a.homes(a.takesNoObjects)}, a.sends)
 	for _, l := range slices.Clone(a.listed) {
 		if l.leaving && (!a.shards.moving || !a.shards.heldBy(l.id)) {
 			a.listed = slices.DeleteFunc(a.listed, func(o *listing) bool { return o == l })
@@ -134,7 +138,8 @@ func (a *aistore) force(kept []*node) {
 }
 
 func (a *aistore) write(int) bool {
-	acknowledged := a.live(a.leader) != nil && a.shards.write(a.homes((*listing).resting), false, a.follows)
+	serves := a.live(a.leader) != nil && !slices.ContainsFunc(a.listed, a.isBucketless)
+	acknowledged := serves && a.shards.write(layout{homes: a.homes((*listing).resting)}, a.follows)
 	a.settle()
 	return acknowledged
 }
@@ -162,7 +167,7 @@ func (a *aistore) members() []membership.Member {
 
 func (a *aistore) annotate(m *membership.Member, l *listing) {
 	m.Rank, m.Vote = hash(l.id), membership.VoteCounted
-	if !l.resting() {
+	if a.annotateBuckets(m, l); !l.resting() {
 		return
 	}
 	switch m.Vote = membership.VoteSpare; {
@@ -170,6 +175,8 @@ func (a *aistore) annotate(m *membership.Member, l *listing) {
 		m.Drain = membership.Drained
 	case a.shards.moving:
 		m.Drain = membership.Draining
+	case l.interrupted && m.Health == membership.Up:
+		m.Drain = membership.DrainInterrupted
 	default:
 		m.Drain, m.Detail = membership.DrainStuck, "no rebalance has moved its data"
 	}
@@ -186,9 +193,8 @@ func (a *aistore) observe(q *quorate.Query) (quorate.View, error) {
 		a.annotate(&node.Member, l)
 		view.Nodes = append(view.Nodes, node)
 	}
-	if a.addDropped(&view, q.Known); a.shards.moving {
-		view.Busy = "a rebalance is running"
-	}
+	a.addDropped(&view, q.Known)
+	view.Busy, view.Unready = a.readiness()
 	return view, nil
 }
 
@@ -200,6 +206,8 @@ func (a *aistore) apply(step *membership.Step, _ *quorate.View) error {
 		return noSuchStep(AIStore, op)
 	case a.live(a.leader) == nil:
 		return refuse("502: there is no primary")
+	case !a.ready():
+		return refuse("503: the primary is not ready")
 	case l == nil && op == membership.OpRemove:
 		return nil // the cluster has dropped it already
 	case l == nil || op == membership.OpTransfer && !l.voter:
@@ -217,6 +225,7 @@ func (a *aistore) apply(step *membership.Step, _ *quorate.View) error {
 		l.leaving = true
 	default:
 		l.maintenance = op == membership.OpDrain
+		l.interrupted = l.interrupted && l.maintenance
 	}
 	return nil
 }

@@ -45,9 +45,10 @@ type Config struct {
 	MaxLearners int
 	// AllowDowntime excuses a restart that loses quorum in a cluster too small for any restart to keep it.
 	AllowDowntime bool
-	// Strict also judges KeepDisks, RightIncarnation and NoEndlessWait, for which the cluster needs [Cluster.NoteGoal]. The
-	// host then tells a process that has ended from one that has failed, and the drivers ask the leader about a member that
-	// does not answer. Set it in every new test.
+	// Strict also judges KeepDisks, RightIncarnation, VotersLast and NoEndlessWait, for which the cluster needs
+	// [Cluster.NoteGoal]. The host then tells a process that has ended from one that has failed, and the drivers ask the leader
+	// about a member that does not answer. Zen2 gives no shard to a node on an older revision, and AIStore has its troubles
+	// with targets that come and go. Set it in every new test.
 	Strict bool
 
 	// Seed decides who wins elections, and the engine's identities.
@@ -76,6 +77,8 @@ type Cluster struct {
 	unjudged   bool // the faults have gone beyond what any controller could withstand
 
 	goal       *membership.Goal   // nil unless Strict, and noted
+	goals      int                // how many have been noted
+	lastWanted map[string]int     // for each revision, the number of the last goal that had it
 	policy     *membership.Policy // nil unless noted
 	stillSince time.Duration      // when the last fault or change of the goal was
 
@@ -93,6 +96,8 @@ type engine interface {
 	rules() membership.Engine
 	// boot starts the engine in a node's process. It returns why the process exits, or "".
 	boot(n *node, s *bootstrap.Settings) string
+	// shutDown is what the engine does when its process is asked to end.
+	shutDown(n *node)
 	// settle does all that takes no time, and sets the alarm for what does.
 	settle()
 	observe(q *quorate.Query) (quorate.View, error)

@@ -173,3 +173,13 @@ func (c *Cluster) upset() {
 	c.maimed = c.maimed || c.config.EphemeralDisks && !c.engine.formed()
 	c.settle()
 }
+
+// Demote makes an etcd voter that is up a learner again, as an upgrade to 3.6 can. It spares the leader, and acts only while
+// every member is up.
+func (c *Cluster) Demote(name string) bool {
+	return c.fault(name, "may be a learner again", func(n *node) {
+		if r, isEtcd := c.engine.(*raft); isEtcd {
+			r.demote(n)
+		}
+	})
+}

@@ -29,6 +29,8 @@ const (
 	// RightIncarnation says that a stop or a delete never hits a successor of the process or the disk that it was meant
 	// for, however late it lands.
 	RightIncarnation Invariant = "no call on the wrong incarnation"
+	// VotersLast says that no Zen2 voter is started on a new revision while a data node runs an old one.
+	VotersLast Invariant = "voters upgrade last"
 	// NoEndlessWait says that every wait but a hold ends in Done or Blocked. See [Cluster.CheckWait].
 	NoEndlessWait Invariant = "no endless wait"
 )
@@ -79,6 +81,7 @@ func (c *Cluster) land(call Call, how string, window int, do func() error) error
 	outage := c.config.AllowDowntime && (op == membership.OpRestart || op == membership.OpStop) && e.tooSmall()
 	hadQuorum, lost := e.quorum(), e.lost()
 	good, wouldKeepQuorum := c.goodDisks(), c.quorumWithoutStopping()
+	voters := c.lineUp(call)
 	if hadQuorum {
 		c.insight = unseen
 	}
@@ -100,6 +103,8 @@ func (c *Cluster) land(call Call, how string, window int, do func() error) error
 		c.violate(KeepWrites, call.String()+" destroyed the last copy of acknowledged writes")
 	case wasViable && !e.viable(alive, true):
 		c.violate(KeepQuorum, call.String()+" left too few disks for quorum ever to return: "+c.census())
+	default:
+		c.judgeUpgrade(call, voters)
 	}
 	c.judgeDisks(call, good)
 	return err

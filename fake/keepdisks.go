@@ -28,6 +28,7 @@ func (c *Cluster) NoteGoal(goal membership.Goal) {
 	goal.Members, goal.Replace = slices.Clone(goal.Members), slices.Clone(goal.Replace)
 	if c.goal == nil || !sameGoal(c.goal, &goal) {
 		c.stillSince = c.now
+		c.noteRevisions(&goal)
 	}
 	c.goal = &goal
 }

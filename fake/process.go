@@ -56,9 +56,10 @@ type process struct {
 	frozen bool
 	baked  *bootstrap.Settings // given in place of the gate's
 
-	raft    raftProcess
-	joining bootstrap.Settings // for engines whose processes go on looking for their cluster
-	joined  bool               // it has found it
+	raft       raftProcess
+	joining    bootstrap.Settings // for engines whose processes go on looking for their cluster
+	joined     bool               // it has found it
+	bucketless bool               // it is an AIStore target that joined too early
 }
 
 type disk struct {
@@ -129,6 +130,9 @@ func (c *Cluster) end(n *node) {
 }
 
 func (c *Cluster) stop(n *node) {
+	if n.active() {
+		c.engine.shutDown(n)
+	}
 	if n.proc, n.farewell = nil, nil; c.config.EphemeralDisks {
 		n.disk = nil
 	}

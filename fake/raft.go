@@ -41,6 +41,8 @@ type raftProcess struct {
 	match   matches       // set while it leads
 }
 
+func (r *raft) shutDown(*node) {}
+
 func (r *raft) rules() membership.Engine { return membership.Etcd() }
 
 func (n *node) leads() bool     { return n.runs() && n.proc.raft.match != nil }

@@ -151,6 +151,25 @@ func (r *raft) promote(n *node, id uint64) error {
 	})
 }
 
+func (r *raft) demote(n *node) {
+	// Without a record that has it as a voter, no controller could tell it from a newcomer.
+	if !n.current() || n.leads() || !n.disk.onRecord || r.c.insight != stored {
+		return
+	}
+	id, list := n.disk.raft.id, n.roster()
+	allAreUpVoters := !slices.ContainsFunc(list.seats, func(s seat) bool {
+		o := r.c.holder(s.hex)
+		return s.IsLearner || o == nil || !o.current()
+	})
+	if allAreUpVoters {
+		_ = r.reconfigure(n, id, func(list *roster) (*roster, error) { // it can fail only by doing nothing
+			m := list.seat(id).EtcdMember
+			m.IsLearner = true
+			return list.with(m), nil
+		})
+	}
+}
+
 func (r *raft) update(n *node, id uint64, peerURL string) error {
 	if err := checkURL(peerURL); err != nil {
 		return err

@@ -31,6 +31,7 @@ type listing struct {
 	since            time.Duration // when it fell silent
 
 	maintenance, leaving bool // AIStore's flags
+	interrupted          bool // its drain will never finish
 }
 
 func (l *listing) role() membership.Role {

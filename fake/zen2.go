@@ -31,6 +31,9 @@ type zen2 struct {
 
 func (z *zen2) rules() membership.Engine { return membership.Zen2() }
 
+// shutDown does nothing: a clean stop gives up no vote.
+func (z *zen2) shutDown(*node) {}
+
 func carries(voters []string, yes func(id string) bool) bool {
 	config, ballot := make(quorum.MajorityConfig, 8), make(map[uint64]bool, 8)
 	for i, id := range voters {
@@ -63,7 +66,7 @@ func (z *zen2) settle() {
 		return 0 // its connection has closed
 	})
 	z.reconfigure()
-	z.shards.rebalance(z.c, z.homes(z.drains), true, z.follows)
+	z.shards.rebalance(z.c, z.layout(), z.follows)
 }
 
 func (z *zen2) drains(l *listing) bool { return slices.Contains(z.draining, l.id) }
@@ -150,7 +153,7 @@ func (z *zen2) force(kept []*node) {
 }
 
 func (z *zen2) write(int) bool {
-	acknowledged := z.leader != "" && z.shards.write(z.homes(z.drains), true, z.follows)
+	acknowledged := z.leader != "" && z.shards.write(z.layout(), z.follows)
 	z.settle()
 	return acknowledged
 }
@@ -231,6 +234,7 @@ func (z *zen2) observe(q *quorate.Query) (quorate.View, error) {
 		if !view.Authoritative {
 			m.Drain = membership.NotDraining
 		}
+		m.LastCopy = z.c.config.Strict && z.shards.lacksReplica(m.ID)
 	}
 	gone := func(id string) bool { return !lists(&view, id) }
 	view.Leftovers = slices.ContainsFunc(z.excluded, gone) || slices.ContainsFunc(z.draining, gone)

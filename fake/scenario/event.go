@@ -223,6 +223,8 @@ func (r *run) tempt(e Event, victims []membership.Slot) {
 		c.Restart(name)
 		r.turns(2)
 		c.Rewind(name)
+	case Demote:
+		c.Demote(name)
 	case LoseRecord:
 		c.LoseRecord()
 	case Rescue:

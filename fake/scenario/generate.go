@@ -23,7 +23,7 @@ var weights = [...]weighted{
 	{Recover, 3}, {Heal, 2},
 	{Stale, 2}, {StoreFailure, 1}, {DropCall, 1}, {LoseReply, 2}, {Delay, 4}, {Duplicate, 2}, {Land, 3}, {CrashController, 3}, {Pause, 6},
 	{BlindRoll, 2}, {Hide, 6}, {Linger, 5}, {End, 4}, {Outage, 3}, {CrashLoop, 3}, {Wedge, 3}, {FillUp, 1}, {Corrupt, 2},
-	{LoseStamp, 3}, {Rewind, 2}, {LoseRecord, 3}, {Rescue, 3},
+	{LoseStamp, 3}, {Rewind, 2}, {LoseRecord, 3}, {Rescue, 3}, {Demote, 2},
 }
 
 // strictOnly reports whether the weight at k is that of a kind which needs Options.Strict. Those come last, so that they
@@ -44,7 +44,7 @@ func (o *Options) weight(k int) int {
 	case slices.Contains(o.Without, kind),
 		kind == ResizeOthers && !o.hasData() && !o.Learners,
 		!o.Strict && strictOnly(k),
-		o.hasData() && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind}, kind):
+		o.hasData() && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind, Demote}, kind):
 		return 0
 	}
 	return weights[k].weight

@@ -74,13 +74,14 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 // Each of these seeds has a scenario that the Reconciler once failed, and that a quick run does not reach.
 func TestReconcilerInRareStrictScenarios(t *testing.T) {
 	t.Parallel()
+	laterKinds := []scenario.Kind{scenario.Demote} // with them, these seeds have other scenarios
 	for engine, seeds := range map[fake.Engine][]uint64{
 		fake.Etcd:    {273, 297, 3001, 3726, 8096, 11139, 22989, 39199, 55726, 73359, 95173, 96269},
 		fake.Zen2:    {322, 344, 771, 792, 2620, 4865, 6637, 8903, 11686, 12230, 67095, 102780},
 		fake.AIStore: {460, 1270, 5353, 5390, 5889, 15437, 175400, 186106, 195141},
 	} {
 		for _, seed := range seeds {
-			if _, f := scenario.Search(strict(policy()), scenario.Options{Engine: engine, Strict: true, Seed: seed, Scenarios: 1}); f != nil {
+			if _, f := scenario.Search(strict(policy()), scenario.Options{Engine: engine, Strict: true, Seed: seed, Scenarios: 1, Without: laterKinds}); f != nil {
 				t.Errorf("%s, seed %d: %v", engine, seed, f)
 			}
 		}

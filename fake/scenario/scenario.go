@@ -92,6 +92,7 @@ const (
 	Rewind     Kind = "rewind" // after a restart, so that the gate has seen the member's log
 	LoseRecord Kind = "lose-record"
 	Rescue     Kind = "rescue" // after N members have been killed, from this one on
+	Demote     Kind = "demote"
 )
 
 // Faults of the controller and its calls.

@@ -2,6 +2,7 @@ package scenario_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -99,12 +100,7 @@ func TestMutantNeverCallsAPerson(t *testing.T) {
 
 func TestMutantIgnoresAlarms(t *testing.T) {
 	catchStrictly(t, fake.KeepWrites, func(m *mutant) {
-		observe := m.observe
-		m.observe = func(ctx context.Context, q quorate.Query) (quorate.View, error) {
-			v, err := observe(ctx, q)
-			v.Alarms = nil
-			return v, err
-		}
+		m.misview(func(v *quorate.View) { v.Alarms = nil })
 	})
 }
 
@@ -115,5 +111,62 @@ func TestMutantGateDoesNotReadTheLog(t *testing.T) {
 			disk.Term, disk.Index = 0, 0
 			return gate.Admit(ctx, name, disk)
 		})
+	})
+}
+
+// misview changes what the driver says of the cluster.
+func (m *mutant) misview(change func(*quorate.View)) {
+	observe := m.observe
+	m.observe = func(ctx context.Context, q quorate.Query) (quorate.View, error) {
+		v, err := observe(ctx, q)
+		change(&v)
+		return v, err
+	}
+}
+
+func TestMutantStartsManagersOnTheGoalsRevision(t *testing.T) {
+	catchWith(t, scenario.Options{Strict: true, Engine: fake.Zen2}, fake.VotersLast, func(m *mutant) {
+		m.config.Policy.Engine = membership.Zen2()
+		m.config.Policy.Engine.VotersUpgradeLast = false
+	})
+}
+
+// alwaysPlaying narrows the search to scenarios with those events, for a mutant that a wide one takes long to catch.
+func alwaysPlaying(engine fake.Engine, events ...scenario.Event) scenario.Options {
+	return scenario.Options{Strict: true, Engine: engine, Adjust: func(s *scenario.Scenario) { s.Events = slices.Clone(events) }}
+}
+
+func TestMutantWaitsForAReplicaThatHasNoPlace(t *testing.T) {
+	shrinkDuringARoll := alwaysPlaying(fake.Zen2, scenario.Event{Kind: scenario.Roll, Turns: 4}, scenario.Event{Kind: scenario.ResizeOthers, N: 2})
+	catchWith(t, shrinkDuringARoll, fake.Progress, func(m *mutant) {
+		m.misview(func(v *quorate.View) {
+			dataNodes, lacksReplica := 0, false
+			for _, n := range v.Nodes {
+				if n.Member.Role == membership.DataOnly && n.Member.Health == membership.Up && n.Member.Drain == membership.NotDraining {
+					dataNodes++
+				}
+				lacksReplica = lacksReplica || n.Member.LastCopy
+			}
+			if lacksReplica && dataNodes > 1 {
+				v.Busy = "a replica is unassigned"
+			}
+		})
+	})
+}
+
+func TestMutantLeavesAnInterruptedDrain(t *testing.T) {
+	evictDuringADrain := alwaysPlaying(fake.AIStore, scenario.Event{Kind: scenario.Replace, Member: 1, Turns: 1}, scenario.Event{Kind: scenario.Restart, Member: 2})
+	catchWith(t, evictDuringADrain, fake.Progress, func(m *mutant) {
+		m.misread(func(n *quorate.Node) {
+			if n.Member.Drain == membership.DrainInterrupted {
+				n.Member.Drain = membership.DrainStuck
+			}
+		})
+	})
+}
+
+func TestMutantLeavesATargetWithoutBuckets(t *testing.T) {
+	catchWith(t, scenario.Options{Strict: true, Engine: fake.AIStore}, fake.Progress, func(m *mutant) {
+		m.misread(func(n *quorate.Node) { n.Member.NeedsRestart = false })
 	})
 }
