@@ -25,6 +25,9 @@ func (d *Driver) Apply(ctx context.Context, step membership.Step, v quorate.View
 	if err == nil {
 		err = permits(&m, &step, &v)
 	}
+	if n, listed := m.node(step.ID); err == nil && listed && !n.isProxy() {
+		err = needReadyPrimary(ctx, primary)
+	}
 	if err != nil {
 		return quorate.Refused(err)
 	}

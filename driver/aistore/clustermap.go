@@ -132,6 +132,9 @@ type health struct {
 			ID string `json:"id"`
 		}
 	} `json:"smap"`
+	Buckets *struct {
+		UUID string `json:"uuid"`
+	} `json:"bmd"`
 	Flags uint64 `json:"flags"`
 }
 
@@ -143,6 +146,27 @@ func (h health) Check() error {
 }
 
 func (h *health) started() bool { return h.Flags&clusterStarted != 0 && h.Flags&nodeStarted != 0 }
+
+// lacksBuckets reports whether the node has been sent no bucket map, without which it serves no object.
+func (h *health) lacksBuckets() bool { return h.Buckets != nil && h.Buckets.UUID == "" }
+
+// readyToRebalance asks the primary. For some seconds after it has started it is not, and lets a target in without its
+// objects or the bucket map.
+func readyToRebalance(ctx context.Context, primary httpcall.Endpoint) (bool, error) {
+	_, err := primary.Call(ctx, httpcall.Request{Method: http.MethodGet, Path: "/v1/health?prr=true"})
+	if httpcall.Status(err) == http.StatusServiceUnavailable {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func needReadyPrimary(ctx context.Context, primary httpcall.Endpoint) error {
+	ready, err := readyToRebalance(ctx, primary)
+	if err == nil && !ready {
+		return errors.New("the primary has just started, and is not ready to rebalance yet; try again")
+	}
+	return err
+}
 
 func readHealth(ctx context.Context, e httpcall.Endpoint) (health, error) {
 	return httpcall.Fetch[health](ctx, e, httpcall.Request{Method: http.MethodGet, Path: "/v1/health?cii=true"})

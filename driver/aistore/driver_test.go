@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -194,7 +195,7 @@ func TestAIStoreOnlyAFounderIsItsOwnPrimary(t *testing.T) {
 		t.Errorf("a newcomer, before the election: %+v, %v", in, err)
 	}
 	s.Action = bootstrap.Resume
-	if in, err := aistore.NewInitial(t.Context(), s, config); err != nil || in != (aistore.Initial{PrimaryURL: url("proxy-1"), OriginalURL: url("proxy-1"), DiscoveryURL: url("proxy-1")}) {
+	if in, err := aistore.NewInitial(t.Context(), s, config); err != nil || in != (aistore.Initial{PrimaryURL: url("proxy-1"), OriginalURL: url("proxy-1"), DiscoveryURL: url("proxy-1"), OwnMap: true}) {
 		t.Errorf("the old primary, before the election: %+v, %v", in, err)
 	}
 	for _, bad := range []bootstrap.Settings{
@@ -204,6 +205,45 @@ func TestAIStoreOnlyAFounderIsItsOwnPrimary(t *testing.T) {
 		if in, err := aistore.NewInitial(t.Context(), bad, config); err == nil {
 			t.Errorf("%+v gives %+v", bad, in)
 		}
+	}
+}
+
+func TestAIStoreEnvironmentNamesOnlyAConfirmedPrimary(t *testing.T) {
+	r := newRig(t, twoAndTwo())
+	config := aistore.Config{URL: url, Client: r.client, Timeout: time.Minute}
+	s := bootstrap.Settings{Action: bootstrap.Resume, Name: "proxy-1", ClusterID: "U", Peers: []bootstrap.Peer{{Name: "target-0"}, {Name: "proxy-0"}}}
+	if in, err := aistore.NewInitial(t.Context(), s, config); err != nil || !slices.Equal(in.Env(), []string{"AIS_PRIMARY_EP=" + url("proxy-0")}) {
+		t.Errorf("with a live primary: %q, %v", in.Env(), err)
+	}
+	r.kill("proxy-0", "proxy-1", "target-0", "target-1")
+	if in, err := aistore.NewInitial(t.Context(), s, config); err != nil || in.Env() != nil {
+		t.Errorf("after a full stop: %q, %v", in.Env(), err)
+	}
+}
+
+func TestAIStoreNobodyEntersTheMapBeforeThePrimaryIsReady(t *testing.T) {
+	r := newRig(t, twoAndTwo())
+	config := aistore.Config{URL: url, Client: r.client, Timeout: time.Minute}
+	peers := []bootstrap.Peer{{Name: "proxy-0"}}
+	for _, test := range []struct {
+		settings bootstrap.Settings
+		listed   bool
+	}{
+		{bootstrap.Settings{Action: bootstrap.Join, Name: "target-2", Peers: peers}, false},
+		{bootstrap.Settings{Action: bootstrap.Join, Name: "target-2", Founders: []string{"proxy-0"}}, false},
+		{bootstrap.Settings{Action: bootstrap.Resume, Name: "target-2", Peers: peers}, false},
+		{bootstrap.Settings{Action: bootstrap.Resume, Name: "target-1", Peers: peers}, true},
+	} {
+		for _, r.unready = range []bool{true, false} {
+			if _, err := aistore.NewInitial(t.Context(), test.settings, config); (err == nil) != (test.listed || !r.unready) {
+				t.Errorf("%+v, with the primary unready (%t): %v", test.settings, r.unready, err)
+			}
+		}
+	}
+	v := r.observe()
+	r.unready = true
+	if got := r.apply(membership.OpDrain, "target-1", v); got != quorate.OutcomeRefused || len(r.writes) > 0 {
+		t.Errorf("a drain is %s, after %q", got, r.writes)
 	}
 }
 

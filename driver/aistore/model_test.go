@@ -97,6 +97,9 @@ func (s *server) join(d, primary *daemon) {
 			m.UUID = fmt.Sprint("uuid-", s.founded)
 		}
 	})
+	if d.bucketless = s.unready && !listed && d.self.Type == "target"; d.bucketless {
+		return
+	}
 	if formed && !listed && d.self.Type == "target" {
 		s.startRebalance(primary.smap, d.self)
 	}

@@ -37,6 +37,11 @@ func (p *probe) confirms(m *clusterMap) bool {
 	return p != nil && p.health.Map.UUID == m.UUID && p.health.Map.Primary.ID == m.Primary.ID
 }
 
+// isBucketless reports whether a target answered that has started, and has no bucket map.
+func (p *probe) isBucketless() bool {
+	return p != nil && !p.self.isProxy() && p.health.started() && p.health.lacksBuckets()
+}
+
 // A survey is one observation.
 type survey struct {
 	known  []bootstrap.Peer
@@ -75,6 +80,7 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 	view.Authoritative, view.ClusterID, view.Nodes = s.authoritative, s.cluster.UUID, s.nodes()
 	if s.authoritative {
 		s.followRebalance(ctx, &view)
+		s.findBucketless(&view)
 	}
 	return view, err
 }
@@ -230,11 +236,25 @@ func (s *survey) listed(n node) quorate.Node {
 		m.Health, m.Detail = membership.Lagging, "it says that it is in cluster "+httpcall.Brief(p.health.Map.UUID)
 	case !p.health.started() || !p.confirms(&s.cluster):
 		m.Health, m.Detail = membership.Lagging, "it is starting, or names another primary"
+	case p.isBucketless():
+		m.Health, m.Detail = membership.Lagging, "it has been sent no bucket map"
 	default:
 		m.Health, out.Endpoint = membership.Up, p.endpoint.URL
 	}
 	out.Member = m
 	return out
+}
+
+// findBucketless reports the targets that joined before the primary was ready. Clients' requests for their share of the
+// objects fail, and nothing mends that until the target joins again.
+func (s *survey) findBucketless(view *quorate.View) {
+	for i := range view.Nodes {
+		m := &view.Nodes[i].Member
+		if p := s.byID[m.ID]; m.Vote == membership.VoteCounted && p.isBucketless() {
+			view.Unready = cmp.Or(view.Unready, "the target "+cmp.Or(m.Name, m.ID)+" has no bucket map")
+			m.NeedsRestart = view.Busy == ""
+		}
+	}
 }
 
 // withoutAnswer returns the health of a listed node that nobody answered as. A bad reply is no proof of a failure.

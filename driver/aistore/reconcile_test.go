@@ -81,7 +81,7 @@ func TestAIStoreKeepsTheLastTarget(t *testing.T) {
 func TestAIStoreDrainThatCannotFinish(t *testing.T) {
 	for why, spoil := range map[string]func(*site){
 		"aborted":                func(s *site) { s.running, s.aborted = false, true },
-		"rebalancing may be off": func(s *site) { s.running, s.rebalances = false, 0 },
+		"rebalancing may be off": func(s *site) { s.running, s.rebalances, s.noRebalance = false, 0, true },
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()
@@ -147,4 +147,46 @@ func TestAIStoreAdoptsAClusterWithADeadProxy(t *testing.T) {
 	s.pods[p2].Disk.Contents = bootstrap.Data
 	s.settle(goal(p0, p1, p2, t0), membership.ReasonMemberNotUp)
 	s.settle(goal(p0, p1, t0), done, "remove proxy-2", "delete proxy-2")
+}
+
+func TestAIStoreAddsNoTargetUntilThePrimaryIsReady(t *testing.T) {
+	s := found(t, p0, t0)
+	s.unready = true
+	if result := s.settle(goal(p0, t0, t1), membership.ReasonEngineBusy); result.Ready {
+		t.Fatalf("got %+v", result)
+	}
+	s.unready = false
+	s.settle(goal(p0, t0, t1), done, "start target-1")
+}
+
+func TestAIStoreRestartsATargetWithoutBuckets(t *testing.T) {
+	s := found(t, p0, t0, t1)
+	s.daemons[t1].bucketless = true
+	if result := s.step(goal(p0, t0, t1)); result.Ready || result.Decision.Reason != membership.ReasonRestartStuckMember {
+		t.Fatalf("got %+v", result)
+	}
+	s.settle(goal(p0, t0, t1), done, "restart target-1")
+}
+
+func TestAIStoreSwapJoinsBeforeItDrains(t *testing.T) {
+	s := found(t, p0, t0, t1)
+	g := goal(p0, t0, "target-2")
+	s.step(g)
+	if d := s.step(g).Decision; d.Reason != membership.ReasonMemberJoining {
+		t.Fatalf("while the newcomer starts: %+v", d)
+	}
+	s.runInitContainers()
+	if d := s.step(g).Decision; d.Reason != membership.ReasonEngineBusy {
+		t.Fatalf("while it is sent its objects: %+v", d)
+	}
+	s.settle(g, done, "start target-2", "drain target-1", "remove target-1", "delete target-1")
+	s.wantObjects(20)
+}
+
+func TestAIStoreBeginsAnInterruptedDrainAgain(t *testing.T) {
+	s := found(t, p0, t0, t1)
+	s.step(goal(p0, t0))
+	s.running, s.rebalances = false, s.rebalances+1 // another has taken its place, and has ended
+	s.settle(goal(p0, t0), done, "drain target-1", "undrain target-1", "drain target-1", "remove target-1", "delete target-1")
+	s.wantObjects(20)
 }

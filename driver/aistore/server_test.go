@@ -51,6 +51,8 @@ type daemon struct {
 	alive   bool
 	smap    *wireMap
 	objects int
+	// bucketless is a target that joined before the primary was ready.
+	bucketless bool
 }
 
 // A server is a set of AIStore nodes that behave as in testdata/recorded.jsonl, which has exchanges with AIStore 5.0,
@@ -64,6 +66,7 @@ type server struct {
 	rebalances       int
 	running, aborted bool
 	noRebalance      bool
+	unready          bool // the primary has just started
 
 	// broken has handlers that take over the requests that begin so, as in "proxy-00 GET /v1/health".
 	broken map[string]http.HandlerFunc
@@ -150,10 +153,14 @@ func (s *server) answer(d *daemon, call string, body []byte) (int, string) {
 		if m.UUID != "" {
 			flags |= 2
 		}
-		if s.running && d.self.Type == "target" {
+		if s.running && d.self.ID == m.Primary.ID { // the targets show it only later
 			flags |= 8
 		}
-		return http.StatusOK, fmt.Sprintf(`{"smap":{"Primary":{"id":%q},"uuid":%q,"version":"%d"},"flags":%d}`, m.Primary.ID, m.UUID, m.Version, flags)
+		buckets := ""
+		if d.bucketless {
+			buckets = `"bmd":{"uuid":""},`
+		}
+		return http.StatusOK, fmt.Sprintf(`{"smap":{"Primary":{"id":%q},"uuid":%q,"version":"%d"},%s"flags":%d}`, m.Primary.ID, m.UUID, m.Version, buckets, flags)
 	case m.UUID == "":
 		return http.StatusServiceUnavailable, "cluster is starting up"
 	case call == "GET /v1/daemon?what=snode":
@@ -168,6 +175,12 @@ func (s *server) answer(d *daemon, call string, body []byte) (int, string) {
 	switch {
 	case primary == nil:
 		return http.StatusBadGateway, ""
+	case s.unready && (call == "GET /v1/health?prr=true" || strings.HasPrefix(call, "PUT")):
+		return http.StatusServiceUnavailable, "not ready yet"
+	case call == "GET /v1/health?prr=true":
+		return http.StatusOK, ""
+	case call == "GET /v1/cluster?what=cluster_config":
+		return http.StatusOK, fmt.Sprintf(`{"rebalance":{"enabled":%t}}`, !s.noRebalance)
 	case handover:
 		return s.handOver(primary, id)
 	case call == "PUT /v1/cluster":
