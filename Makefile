@@ -14,6 +14,7 @@ test:
 test-real:
 	go test -tags real -run Version34 ./integration/etcd
 	go test -tags real -p 1 -timeout 30m ./integration/stores ./integration/opensearch ./examples/operator
+	cd integration/clients && GOWORK=off go test -tags real .
 
 # The property tests and the exhaustive searches at full size. It takes over an hour.
 test-long:
@@ -22,12 +23,14 @@ test-long:
 # The type check of every module. Each go.mod must also be complete by itself.
 build:
 	go build work
-	for module in $(MODULES); do (cd $$module && GOWORK=off go mod tidy -diff) || exit 1; done
+	for module in $(MODULES) integration/clients; do (cd $$module && GOWORK=off go mod tidy -diff) || exit 1; done
 	GOWORK=off go build ./...
+	cd integration/clients && GOWORK=off go build ./...
 
 lint: $(LINT)
 	for module in $(MODULES); do (cd $$module && $(LINT) run --build-tags real ./...) || exit 1; done
 	cd integration && $(LINT) run ./stores/...
+	cd integration/clients && GOWORK=off $(LINT) run --build-tags real ./...
 
 $(LINT):
 	micromamba create -qy -p $(TOOLS)/lint --override-channels -c conda-forge golangci-lint=2.12.2

@@ -107,7 +107,8 @@ func (d *Driver) askRest(ctx context.Context, q *quorate.Query, probes []*probe,
 			p = &probe{endpoint: m.ClientURLs[0]}
 			strangers = append(strangers, p)
 		}
-		if p != nil && m.IsLearner {
+		// After an upgrade to 3.6 a voter may take itself for a learner, and refuse reads, while the leader still counts it.
+		if p != nil && (m.IsLearner || p.status != nil && p.status.IsLearner) {
 			learners = append(learners, p)
 		}
 	}
@@ -199,6 +200,9 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 func (p *probe) judge(m *membership.Member, itself bool) {
 	if p.err != nil {
 		m.Detail = p.err.Error()
+	}
+	if itself && p.status.IsLearner && m.Role == membership.Voter {
+		m.Rank = membership.Unelectable // it ignores a transfer of the lead
 	}
 	switch {
 	case ourFault(p.err):

@@ -71,10 +71,10 @@ func editFilter(ctx context.Context, e httpcall.Endpoint, edit func(*filter) []s
 		return quorate.Refused(err)
 	}
 	entries := edit(&f)
-	if slices.Equal(entries, f.persistent) {
+	if slices.Equal(entries, f.persistent) && !f.unfinished {
 		return nil
 	}
-	return outcome(writeFilter(ctx, e, entries))
+	return f.write(ctx, e, entries)
 }
 
 // exclude goes by ID, since an exclusion by name takes no vote from a dead node, and binds to the next of that name.

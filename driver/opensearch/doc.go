@@ -7,7 +7,10 @@
 //
 // A member leaves by a drain, a voting exclusion and a stop, which is the host's; then the exclusion and the drain entry
 // are cleared. A drain adds two entries to the persistent setting cluster.routing.allocation.exclude._name: the node's
-// name, and a mark that matches no node. Entries without a mark are other people's, and are left alone.
+// name, and a mark that matches no node. Entries without a mark are other people's, and are left alone, as are the
+// other exclude keys.
+//
+// A restart waits for the shards, but not for a replica that no wait can place. Managers get a new revision last.
 //
 // At each start of a node, [StampDisk] gives a quorate.Gate its evidence, and [NewInitial] turns the gate's answer into
 // the node's settings. [Driver.Ask] serves quorate.Discover.

@@ -3,12 +3,8 @@ package opensearch
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/internal/httpcall"
@@ -34,7 +30,7 @@ func (s *survey) judgeDrains(ctx context.Context, nodes []quorate.Node) {
 // judgeDrain says Drained only if the node has no shard, can be given none, and every shard has a primary elsewhere.
 // A drain that cannot finish looks like any other, so the manager is asked about one shard that has not moved.
 func (s *survey) judgeDrain(ctx context.Context, node *quorate.Node) (membership.Drain, string) {
-	id, r := node.Member.ID, s.state.Routing
+	id, r := node.Member.ID, s.routing
 	if !node.Dropped && s.filter.masked && !slices.Contains(s.filter.transient, node.Member.Name) {
 		return membership.DrainStuck, "a transient value of " + filterKey + " masks the persistent one; set it to null"
 	}
@@ -54,6 +50,8 @@ func (s *survey) judgeDrain(ctx context.Context, node *quorate.Node) (membership
 	switch {
 	case err != nil:
 		return membership.Draining, err.Error()
+	case x.CanRemain == "yes" && len(s.filter.siblings) > 0:
+		return membership.DrainInterrupted, "an edit of another key under " + excludePrefix + "* has switched ours off"
 	case x.CanRemain == "no" && x.CanMove == "no":
 		return membership.DrainStuck, httpcall.Brief(fmt.Sprintf("shard %s: %s%s", doubtful.shard(), x.MoveExplanation, x.objections()))
 	case id == "" && (x.CanAllocate == "no" || x.CanAllocate == "no_valid_shard_copy"):
@@ -66,62 +64,10 @@ func (s *survey) judgeDrain(ctx context.Context, node *quorate.Node) (membership
 // primariesAnswer reports whether every primary is on a node that answered. Of two nodes that die together, the manager
 // may drop one half a minute before the other, and until then shows the second as a home for the shards of the first.
 func (s *survey) primariesAnswer() bool {
-	for id, copies := range s.state.Routing.Nodes {
+	for id, copies := range s.routing.Nodes {
 		if !s.byID[id].follows(s.state) && slices.ContainsFunc(copies, func(c shardCopy) bool { return c.Primary }) {
 			return false
 		}
 	}
 	return true
-}
-
-type explanation struct {
-	State               string `json:"current_state"`
-	CanRemain           string `json:"can_remain_on_current_node"`
-	CanMove             string `json:"can_move_to_other_node"`
-	MoveExplanation     string `json:"move_explanation"`
-	CanAllocate         string `json:"can_allocate"`
-	AllocateExplanation string `json:"allocate_explanation"`
-	Nodes               []struct {
-		Name     string `json:"node_name"`
-		Deciders []struct {
-			Decider     string `json:"decider"`
-			Decision    string `json:"decision"`
-			Explanation string `json:"explanation"`
-		} `json:"deciders"`
-	} `json:"node_allocation_decisions"`
-}
-
-func (x explanation) Check() error {
-	if x.State == "" {
-		return errors.New("it does not give the shard's state")
-	}
-	return nil
-}
-
-// objections quotes each decider that said no, once.
-func (x *explanation) objections() string {
-	var text strings.Builder
-	quoted := map[string]bool{}
-	for _, node := range x.Nodes {
-		for _, d := range node.Deciders {
-			if d.Decision == "NO" && !quoted[d.Decider] {
-				quoted[d.Decider] = true
-				fmt.Fprintf(&text, "; on %s, %s: %s", node.Name, d.Decider, d.Explanation)
-			}
-		}
-	}
-	return text.String()
-}
-
-func explain(ctx context.Context, e httpcall.Endpoint, c *shardCopy, nodeID string) (explanation, error) {
-	body, err := json.Marshal(struct {
-		Index   string `json:"index"`
-		Shard   int    `json:"shard"`
-		Primary bool   `json:"primary"`
-		Node    string `json:"current_node,omitempty"`
-	}{c.Index, c.Shard, c.Primary, nodeID})
-	if err != nil {
-		return explanation{}, err
-	}
-	return httpcall.Fetch[explanation](ctx, e, httpcall.Request{Method: http.MethodPost, Path: "/_cluster/allocation/explain", Body: body, Limit: httpcall.Large})
 }

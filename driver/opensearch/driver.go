@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/quorate-go/quorate"
@@ -23,8 +22,9 @@ type Config struct {
 
 	// Client has your TLS and credentials. Nil means a plain one.
 	Client *http.Client
-	// Dial, if set, makes the client for one URL in place of Client; the driver keeps it. The official clients pick
-	// the host themselves, so give each that URL as its only address, and turn node discovery and retries off.
+	// Dial, if set, makes the client for one URL in place of Client; the driver keeps it, and closes it if it has a
+	// Close. The official clients pick the host themselves, so give each that URL as its only address, and turn node discovery
+	// and retries off.
 	Dial func(url string) (Performer, error)
 
 	// Timeout is how long a node has to answer a probe. The manager has three times as long to list the shards or to
@@ -32,24 +32,16 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// A Performer sends a request, whose URL has only a path and a query, to its own node. The official Go clients of
-// OpenSearch and Elasticsearch are Performers.
-type Performer interface {
-	Perform(*http.Request) (*http.Response, error)
-}
-
 // A Driver observes and changes one cluster. It is safe for concurrent use.
 type Driver struct {
-	config Config
-	do     func(*http.Request) (*http.Response, error)
-
-	mu         sync.Mutex
-	performers map[string]Performer
+	config  Config
+	do      func(*http.Request) (*http.Response, error)
+	clients clients
 }
 
 var _ quorate.Driver = (*Driver)(nil)
 
-// New returns a Driver. It connects to nothing yet.
+// New returns a Driver. It connects to nothing yet. With Config.Dial, close it when the cluster goes.
 func New(c Config) (*Driver, error) {
 	switch {
 	case c.URL == nil:
@@ -60,11 +52,15 @@ func New(c Config) (*Driver, error) {
 		return nil, errors.New("opensearch: Config.Timeout is negative")
 	}
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Second)
-	return &Driver{config: c, do: httpcall.Direct(c.Client).Do, performers: map[string]Performer{}}, nil
+	return &Driver{config: c, do: httpcall.Direct(c.Client).Do, clients: clients{dial: c.Dial}}, nil
 }
 
 // Engine returns [membership.Zen2].
 func (d *Driver) Engine() membership.Engine { return membership.Zen2() }
+
+// Close closes the clients that Config.Dial has made. After it, every call that needs one fails. Config.Client is yours, and
+// is left open.
+func (d *Driver) Close() error { return d.clients.close() }
 
 func (d *Driver) endpoint(address string) (httpcall.Endpoint, error) {
 	base, err := httpcall.Base(address)
@@ -75,7 +71,7 @@ func (d *Driver) endpoint(address string) (httpcall.Endpoint, error) {
 	if d.config.Dial == nil {
 		return e, nil
 	}
-	performer, err := d.performer(base)
+	performer, err := d.clients.get(base)
 	if err != nil {
 		return httpcall.Endpoint{}, fmt.Errorf("making a client: %w", err)
 	}
@@ -92,24 +88,4 @@ func (d *Driver) endpoint(address string) (httpcall.Endpoint, error) {
 func patient(e httpcall.Endpoint) httpcall.Endpoint {
 	e.Timeout *= 3
 	return e
-}
-
-func (d *Driver) performer(base string) (Performer, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if p := d.performers[base]; p != nil {
-		return p, nil
-	}
-	p, err := d.config.Dial(base)
-	if err != nil {
-		return nil, err
-	}
-	if p == nil {
-		return nil, errors.New("Config.Dial returned nil")
-	}
-	if len(d.performers) > 2*quorate.MaxMembers {
-		clear(d.performers) // most are for nodes that are long gone
-	}
-	d.performers[base] = p
-	return p, nil
 }

@@ -1,25 +1,27 @@
 package opensearch
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/quorate-go/quorate/internal/httpcall"
 	"github.com/quorate-go/quorate/membership"
 )
 
-const filterKey = "cluster.routing.allocation.exclude._name"
+const (
+	excludePrefix = "cluster.routing.allocation.exclude."
+	filterKey     = excludePrefix + "_name"
+)
 
 // A filter is the allocation setting: the names of the nodes that are to hold no shards.
 type filter struct {
 	persistent, transient []string
 	// masked says that there is a transient value. Even an empty one overrides the persistent value.
 	masked bool
+	// siblings are the user's other keys under excludePrefix.
+	siblings []sibling
+	// unfinished says that an edit has stopped between its two writes. The other fields are as if it had not.
+	unfinished bool
 }
 
 // A mark is an entry that says that a drain is ours, and whose it is. It matches no node, because no member's name has
@@ -76,70 +78,4 @@ func checkName(name string) error {
 		return fmt.Errorf("name: a setting would read %q as a wildcard or a variable", name)
 	}
 	return nil
-}
-
-type settings struct {
-	Persistent map[string]json.RawMessage `json:"persistent"`
-	Transient  map[string]json.RawMessage `json:"transient"`
-}
-
-func (s settings) Check() error {
-	if s.Persistent == nil || s.Transient == nil {
-		return errors.New("it lacks the persistent or the transient settings")
-	}
-	if s.Persistent["cluster"] != nil || s.Transient["cluster"] != nil {
-		return errors.New("the settings are not flat")
-	}
-	return nil
-}
-
-func readFilter(ctx context.Context, e httpcall.Endpoint) (filter, error) {
-	s, err := httpcall.Fetch[settings](ctx, e, httpcall.Request{Method: http.MethodGet, Path: "/_cluster/settings?flat_settings=true", Limit: httpcall.Large})
-	if err != nil {
-		return filter{}, err
-	}
-	f := filter{masked: s.Transient[filterKey] != nil}
-	if f.persistent, err = entries(s.Persistent[filterKey]); err == nil {
-		f.transient, err = entries(s.Transient[filterKey])
-	}
-	return f, err
-}
-
-// entries splits a value of the setting. Elasticsearch also takes, and gives back, a list.
-func entries(value json.RawMessage) ([]string, error) {
-	list := []string{""}
-	if value != nil && json.Unmarshal(value, &list[0]) != nil && json.Unmarshal(value, &list) != nil {
-		return nil, fmt.Errorf("the setting %s is neither a string nor a list of them", filterKey)
-	}
-	var all []string
-	for entry := range strings.SplitSeq(strings.Join(list, ","), ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
-			all = append(all, entry)
-		}
-	}
-	return all, nil
-}
-
-type acknowledgement struct {
-	Acknowledged bool `json:"acknowledged"`
-}
-
-func (a acknowledgement) Check() error {
-	if !a.Acknowledged {
-		return errors.New("the change was not acknowledged")
-	}
-	return nil
-}
-
-func writeFilter(ctx context.Context, e httpcall.Endpoint, entries []string) error {
-	var value *string // null takes the setting away
-	if len(entries) > 0 {
-		joined := strings.Join(entries, ",")
-		value = &joined
-	}
-	body, err := json.Marshal(map[string]map[string]*string{"persistent": {filterKey: value}})
-	if err == nil {
-		_, err = httpcall.Fetch[acknowledgement](ctx, e, httpcall.Request{Method: http.MethodPut, Path: "/_cluster/settings", Body: body})
-	}
-	return err
 }

@@ -23,7 +23,9 @@ type survey struct {
 	source        *probe // whose state this is
 	state         *state
 	authoritative bool
-	filter        filter // read only if the source is the manager
+	// These are read only if the source is the manager.
+	filter  filter
+	routing *routing
 }
 
 // Observe implements [quorate.Driver].
@@ -41,7 +43,7 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 		view.ClusterID = s.state.clusterID()
 	}
 	if s.authoritative {
-		view.Busy, view.Leftovers = s.state.Routing.trouble(s.dataNodes()), s.leftovers(view.Nodes)
+		view.Busy, view.Leftovers = s.judgeShards(ctx, view.Nodes), s.leftovers(view.Nodes)
 		s.judgeDrains(ctx, view.Nodes)
 	}
 	return view, err
@@ -73,7 +75,7 @@ func (d *Driver) readCluster(ctx context.Context, s *survey) error {
 	}
 	if s.source.self.id != s.source.state.Manager {
 		// The manager, if there is one, may be under a name that we were not given.
-		if err := d.readList(ctx, s, withNodes); err != nil {
+		if err := d.readList(ctx, s); err != nil {
 			return err
 		}
 		manager := s.byID[s.state.Manager]
@@ -90,11 +92,11 @@ func (d *Driver) readCluster(ctx context.Context, s *survey) error {
 	if s.filter, err = readFilter(ctx, patient(s.source.endpoint)); err != nil {
 		return err
 	}
-	if err = d.readList(ctx, s, withShards); err != nil || !s.state.settled() || s.state.Manager != s.source.self.id {
+	if err = d.readList(ctx, s); err != nil || !s.state.settled() || s.state.Manager != s.source.self.id {
 		return err
 	}
-	if s.state.Routing == nil {
-		return fmt.Errorf("the state of %s lacks its shards", s.source.name)
+	if s.routing, err = readRouting(ctx, patient(s.source.endpoint), s.state); s.routing == nil {
+		return err
 	}
 	voters, following := s.state.Metadata.Coordination.Committed, 0
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(voters))) {
@@ -130,8 +132,8 @@ func count(b bool) int {
 }
 
 // readList reads the source's state, and probes the nodes in it whose names the query does not have.
-func (d *Driver) readList(ctx context.Context, s *survey, path string) error {
-	st, err := readState(ctx, patient(s.source.endpoint), path)
+func (d *Driver) readList(ctx context.Context, s *survey) error {
+	st, err := readState(ctx, patient(s.source.endpoint), withNodes)
 	if err != nil {
 		return err
 	}
@@ -281,16 +283,8 @@ func (s *survey) dropped(k bootstrap.Peer) quorate.Node {
 	return quorate.Node{Member: m, Dropped: true}
 }
 
-// dataNodes counts the listed nodes that could hold a shard, as far as we can tell.
-func (s *survey) dataNodes() int {
-	n := 0
-	for id := range s.state.Nodes {
-		n += count(s.byID[id] == nil || s.byID[id].self.holdsData())
-	}
-	return n
-}
-
-// leftovers reports whether an exclusion or a drain of ours is about none of the nodes.
+// leftovers reports whether an exclusion or a drain of ours is about none of the nodes, or an edit of the allocation
+// settings has stopped halfway.
 func (s *survey) leftovers(nodes []quorate.Node) bool {
 	for _, x := range s.state.Metadata.Coordination.Exclusions {
 		if !slices.ContainsFunc(nodes, func(n quorate.Node) bool {
@@ -299,7 +293,7 @@ func (s *survey) leftovers(nodes []quorate.Node) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.filter.marks(), func(m mark) bool { return find(nodes, m.id) == nil })
+	return s.filter.unfinished || slices.ContainsFunc(s.filter.marks(), func(m mark) bool { return find(nodes, m.id) == nil })
 }
 
 func find(nodes []quorate.Node, id string) *quorate.Node {

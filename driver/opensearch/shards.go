@@ -1,9 +1,13 @@
 package opensearch
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
+
+	"github.com/quorate-go/quorate/internal/httpcall"
 )
 
 // A routing says where each copy of each shard is. A copy that is being moved is on both of its nodes.
@@ -35,7 +39,25 @@ func (c *shardCopy) still() bool  { return c.State == "STARTED" }
 
 func (s shard) String() string { return fmt.Sprintf("[%s][%d]", s.index, s.number) }
 
-func (r *routing) check() error {
+type routingState struct {
+	heading
+	Routing *routing `json:"routing_nodes"`
+}
+
+// readRouting returns nil if the manager's state has since ceased to be like that one, and may be hiding the shards.
+func readRouting(ctx context.Context, manager httpcall.Endpoint, earlier *state) (*routing, error) {
+	s, err := httpcall.Fetch[routingState](ctx, manager, httpcall.Request{Method: http.MethodGet, Path: shardState, Limit: httpcall.Large})
+	if sameReign := s.UUID == earlier.UUID && s.Manager == earlier.Manager; !sameReign || !s.recovered() {
+		return nil, err
+	}
+	return s.Routing, nil
+}
+
+func (s routingState) Check() error {
+	r := s.Routing
+	if r == nil {
+		return errors.New("it lacks its shards")
+	}
 	if r.Unassigned == nil || r.Nodes == nil {
 		return errors.New("its list of shards is partial")
 	}
@@ -51,25 +73,16 @@ func (r *routing) check() error {
 	return nil
 }
 
-// trouble says why no node should be restarted now, or returns "". A replica that never had a node to go to, because
-// every data node has that shard already, is not worth waiting for.
-func (r *routing) trouble(dataNodes int) string {
-	moving, missing := 0, 0
-	assigned := map[shard]int{}
-	for _, copies := range r.Nodes {
+// holders returns the IDs of the nodes that have a copy of each shard, and counts the copies that are on their way.
+func (r *routing) holders() (_ map[shard][]string, moving int) {
+	holders := map[shard][]string{}
+	for id, copies := range r.Nodes {
 		for i := range copies {
-			assigned[copies[i].shard()]++
+			holders[copies[i].shard()] = append(holders[copies[i].shard()], id)
 			moving += count(copies[i].State == "INITIALIZING")
 		}
 	}
-	for i := range r.Unassigned {
-		c := &r.Unassigned[i]
-		missing += count(c.Primary || c.Unassigned.Reason == "NODE_LEFT" || assigned[c.shard()] < dataNodes)
-	}
-	if moving+missing == 0 {
-		return ""
-	}
-	return fmt.Sprintf("of the shards' copies, %d are unassigned and %d are recovering or moving", missing, moving)
+	return holders, moving
 }
 
 // orphan returns a primary that once had data and is now on no node. Its only copy may be on any disk, even that of a

@@ -20,31 +20,43 @@ const (
 	notRecovered = "1"
 )
 
-// The three depths of a node's own copy of the cluster state. "master_node" is the one spelling that all versions take.
+// The parts of a node's own copy of the cluster state. "master_node" is the one spelling that all versions take.
+//
+// A node renders the metadata of every index, mappings and all, before it applies filter_path. So the calls that ask for
+// metadata name a pattern that matches no index; and since that would hide the shards too, they have a call of their own.
 const (
-	stateFields = "?local=true&filter_path=cluster_uuid,version,master_node,blocks.global," +
+	stateFields = "/quorate-no-such-index*?local=true&filter_path=cluster_uuid,version,master_node,blocks.global," +
 		"metadata.cluster_uuid_committed,metadata.cluster_coordination"
-	nodeFields = ",nodes.*.name,nodes.*.transport_address"
 
 	briefState = "/_cluster/state/version,master_node,blocks,metadata" + stateFields
-	withNodes  = "/_cluster/state/version,master_node,blocks,metadata,nodes" + stateFields + nodeFields
-	withShards = "/_cluster/state/version,master_node,blocks,metadata,nodes,routing_nodes" + stateFields + nodeFields + ",routing_nodes"
+	withNodes  = "/_cluster/state/version,master_node,blocks,metadata,nodes" + stateFields + ",nodes.*.name,nodes.*.transport_address"
+	shardState = "/_cluster/state/master_node,blocks,routing_nodes?local=true&filter_path=cluster_uuid,master_node,blocks.global,routing_nodes"
 )
 
-// A state is one node's copy of the cluster state.
-type state struct {
+// A heading is the part of the state that each of those calls has.
+type heading struct {
 	UUID    string `json:"cluster_uuid"`
-	Version int64  `json:"version"`
 	Manager string `json:"master_node"`
 	Blocks  struct {
 		Global map[string]struct{} `json:"global"`
 	} `json:"blocks"`
+}
+
+// recovered reports whether the manager has read the state from disk.
+func (h *heading) recovered() bool {
+	_, hidden := h.Blocks.Global[notRecovered]
+	return !hidden
+}
+
+// A state is one node's copy of the cluster state.
+type state struct {
+	heading
+	Version  int64 `json:"version"`
 	Metadata struct {
 		UUIDCommitted bool          `json:"cluster_uuid_committed"`
 		Coordination  *coordination `json:"cluster_coordination"`
 	} `json:"metadata"`
-	Nodes   map[string]listing `json:"nodes"`
-	Routing *routing           `json:"routing_nodes"`
+	Nodes map[string]listing `json:"nodes"`
 }
 
 type coordination struct {
@@ -80,15 +92,14 @@ func (s state) Check() error {
 		return errors.New("it lacks the cluster's UUID or its voting configuration")
 	case nameless || slices.Contains(c.Committed, ""):
 		return errors.New("it has a node without an ID")
-	case s.Routing != nil:
-		return s.Routing.check()
 	}
 	return nil
 }
 
-// clusterID returns the cluster that the node is bound to, or "" if it does not say.
+// clusterID returns the cluster that the node is bound to, or "" if it does not say. With an index pattern the
+// reply never calls the UUID committed; but a state that has been recovered was published by a quorum, UUID and all.
 func (s *state) clusterID() string {
-	if s.UUID == noUUID || !s.Metadata.UUIDCommitted {
+	if committed := s.Metadata.UUIDCommitted || s.recovered(); s.UUID == noUUID || !committed {
 		return ""
 	}
 	return s.UUID
@@ -101,8 +112,7 @@ func (s *state) votes(id string) bool { return slices.Contains(s.Metadata.Coordi
 // settled reports whether the state has a manager, has been read from disk, and has one voting configuration.
 func (s *state) settled() bool {
 	c := s.Metadata.Coordination
-	_, hidden := s.Blocks.Global[notRecovered]
-	return s.Manager != "" && !hidden && s.clusterID() != "" &&
+	return s.Manager != "" && s.recovered() && s.clusterID() != "" &&
 		slices.Equal(slices.Sorted(slices.Values(c.Committed)), slices.Sorted(slices.Values(c.Accepted)))
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/driver/opensearch"
+	"github.com/quorate-go/quorate/integration/internal/searchserver"
 	"github.com/quorate-go/quorate/membership"
 	"github.com/quorate-go/quorate/statemachine"
 )
@@ -42,7 +43,7 @@ type cluster struct {
 // is both.
 func newCluster(t *testing.T, server string, spelling opensearch.Spelling) *cluster {
 	gate := quorate.Gate{Store: new(statemachine.MemoryStore), Key: "search", Owner: "test"}
-	c := &cluster{t: t, host: &host{launcher: newLauncher(t, server), gate: gate, spelling: spelling,
+	c := &cluster{t: t, host: &host{launcher: searchserver.New(t, server), gate: gate, spelling: spelling,
 		machines: map[string]*machine{}, ports: map[string][2]string{}}}
 	c.host.roles = func(name string) string {
 		switch name[0] {
@@ -56,7 +57,7 @@ func newCluster(t *testing.T, server string, spelling opensearch.Spelling) *clus
 	t.Cleanup(func() {
 		c.host.close()
 		for name := range c.host.ports {
-			if log, _ := os.ReadFile(c.host.launcher.logFile(name)); t.Failed() {
+			if log, _ := os.ReadFile(c.host.launcher.LogFile(name)); t.Failed() {
 				t.Logf("the log of %s ends:\n%s", name, log[max(len(log)-2000, 0):])
 			}
 		}
@@ -295,4 +296,11 @@ func (c *cluster) checkDocuments(name string) {
 
 func others(names []string, but ...string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(but, name) })
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

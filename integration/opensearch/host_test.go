@@ -3,6 +3,7 @@
 package opensearch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -15,13 +16,15 @@ import (
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/driver/opensearch"
 	"github.com/quorate-go/quorate/integration/internal/loopback"
+	"github.com/quorate-go/quorate/integration/internal/searchserver"
 	"github.com/quorate-go/quorate/membership"
 )
 
 // A host runs each member as a Java process, which passes the gate at every start. Like a pod's host, it cannot see
 // into the disks: only the gate does.
 type host struct {
-	launcher *launcher
+	launcher *searchserver.Launcher
+	upgrades map[string]*searchserver.Launcher // by revision
 	gate     quorate.Gate
 	spelling opensearch.Spelling
 	roles    func(name string) string // its node.roles
@@ -98,7 +101,7 @@ func (h *host) Apply(_ context.Context, step membership.Step) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		delete(h.machines, step.Member)
-		return os.RemoveAll(filepath.Dir(h.launcher.dataDir(step.Member)))
+		return os.RemoveAll(filepath.Dir(h.launcher.DataDir(step.Member)))
 	}
 	return nil
 }
@@ -135,7 +138,7 @@ func (h *host) start(name, revision string) {
 }
 
 func (h *host) run(ctx context.Context, m *machine) error {
-	dir := h.launcher.dataDir(m.Name)
+	dir := h.launcher.DataDir(m.Name)
 	disk, err := opensearch.StampDisk(dir)
 	if err != nil {
 		return err
@@ -150,12 +153,12 @@ func (h *host) run(ctx context.Context, m *machine) error {
 	}
 	_, httpPort, _ := net.SplitHostPort(h.address(m.Name, 0))
 	_, transportPort, _ := net.SplitHostPort(h.address(m.Name, 1))
-	settings := fmt.Sprintf("http.port: %s\ntransport.port: %s\nnode.roles: [%s]\n", httpPort, transportPort, h.roles(m.Name))
+	settings := fmt.Sprintf("http.port: %s\ntransport.port: %s\nnode.roles: [%s]\nnode.attr.rack: %s\n", httpPort, transportPort, h.roles(m.Name), m.Name)
 	flags := initial.Flags()
 	if h.spelling == opensearch.Master { // so that both renderings meet a real server
 		settings, flags = settings+initial.YAML(), nil
 	}
-	return h.launcher.run(ctx, m.Name, settings, flags, func(p *os.Process) {
+	return cmp.Or(h.upgrades[m.Revision], h.launcher).Run(ctx, m.Name, settings, flags, func(p *os.Process) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		m.State, m.process = quorate.Running, p

@@ -92,6 +92,7 @@ func TestRealOpenSearchPools(t *testing.T) {
 		c.index("m-0", "docs", 4, 1)
 		setting("persistent", `"theirs,other-*"`)
 	})
+	c.scenario("the probe renders no mapping", func(*testing.T) { c.checkProbeIgnoresMappings("m-0", "docs") })
 	c.scenario("an impossible drain", func(t *testing.T) {
 		stuck(t, fewer, "same_shard")
 		c.reach(all, 0)
@@ -129,9 +130,20 @@ func TestRealOpenSearchPools(t *testing.T) {
 		c.took("drain d-1")
 		setting("transient", "null")
 	})
+	c.scenario("the user's own exclusion outlives the end of a drain", func(t *testing.T) {
+		const rack = `"cluster.routing.allocation.exclude.rack":"d-1"`
+		c.call("m-0", "PUT /_cluster/settings", `{"transient":{`+rack+`}}`)
+		c.reach(all, 0)
+		c.took("undrain d-1")
+		c.index("m-0", "docs-last", 4, 0)
+		shards, settings := c.call("m-0", "GET /_cat/shards?h=node", ""), c.call("m-0", "GET /_cluster/settings?flat_settings=true", "")
+		if strings.Contains(shards, "d-1") || !strings.Contains(settings, rack) {
+			t.Fatalf("the shards are on %q, under %s", shards, settings)
+		}
+	})
 	c.scenario("a data node drained", func(t *testing.T) {
 		c.reach(fewer, 0)
-		c.took("stop d-1", "clear", "delete d-1")
+		c.took("drain d-1", "stop d-1", "clear", "delete d-1")
 		if got := c.call("m-0", "GET /_cluster/settings?flat_settings=true", ""); !strings.Contains(got, `"`+filterKey+`":"theirs,other-*"`) {
 			t.Fatalf("other people's entries are not as they were: %s", got)
 		}
@@ -182,7 +194,7 @@ func TestRealOpenSearchFailures(t *testing.T) {
 		dead := c.manager("n-0")
 		id := c.state(dead).Manager
 		c.host.kill(dead)
-		if disk, err := opensearch.InspectDisk(c.host.launcher.dataDir(dead)); err != nil || disk.MemberID != id || disk.Index == 0 {
+		if disk, err := opensearch.InspectDisk(c.host.launcher.DataDir(dead)); err != nil || disk.MemberID != id || disk.Index == 0 {
 			t.Fatalf("the disk of %s reads as %+v, %v", id, disk, err)
 		}
 		c.config.Policy.ReplaceAfter = time.Second
@@ -210,7 +222,7 @@ func TestRealOpenSearchFailures(t *testing.T) {
 	c.scenario("two of three wiped", func(t *testing.T) {
 		for _, name := range names[1:] {
 			c.host.stop(name)
-			must(t, os.RemoveAll(c.host.launcher.dataDir(name)))
+			must(t, os.RemoveAll(c.host.launcher.DataDir(name)))
 		}
 		if d := c.until(three, because(membership.ReasonQuorumLost)).Decision; d.Verdict != membership.Blocked {
 			t.Fatalf("want blocked: %+v", d)

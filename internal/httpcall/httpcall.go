@@ -177,8 +177,14 @@ func Silent(err error) bool {
 // Rejected reports whether a call surely had no effect: it was never sent, or the server turned it away.
 func Rejected(err error) bool {
 	var op *net.OpError
-	code := Status(err)
-	return errors.As(err, &op) && op.Op == "dial" || code >= 400 && code < 500 && code != http.StatusRequestTimeout
+	switch code := Status(err); {
+	case errors.As(err, &op):
+		return op.Op == "dial"
+	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests:
+		return false // Elasticsearch 9 answers 429 when it has stopped waiting for a change, which may land yet
+	default:
+		return code >= 400 && code < 500
+	}
 }
 
 // Base checks the URL of a server, and returns it without a trailing slash.

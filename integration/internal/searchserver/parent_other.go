@@ -1,6 +1,6 @@
 //go:build real && !linux
 
-package opensearch
+package searchserver
 
 import "syscall"
 

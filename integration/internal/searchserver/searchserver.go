@@ -1,6 +1,7 @@
 //go:build real
 
-package opensearch
+// Package searchserver starts OpenSearch nodes for tests.
+package searchserver
 
 import (
 	"context"
@@ -16,15 +17,16 @@ import (
 	"github.com/quorate-go/quorate/integration/internal/loopback"
 )
 
-// A launcher starts nodes in about a quarter of the time that the stock script takes: it runs Java directly, with only
+// A Launcher starts nodes in about a quarter of the time that the stock script takes: it runs Java directly, with only
 // the HTTP module, and without the agent that sandboxes plugins.
-type launcher struct {
+type Launcher struct {
 	dir, java string
 	options   []string
 	user      *syscall.Credential // nil for our own
 }
 
-func newLauncher(t *testing.T, server string) *launcher {
+// New returns a Launcher of an installed server, such as "opensearch-3". Its files go when the test ends.
+func New(t *testing.T, server string) *Launcher {
 	t.Helper()
 	install, err := installed.Dir(server)
 	must(t, err)
@@ -39,7 +41,7 @@ func newLauncher(t *testing.T, server string) *launcher {
 	must(t, os.Symlink(filepath.Join(stock, "lib"), filepath.Join(home, "lib")))
 	const module = "modules/transport-netty4"
 	must(t, os.CopyFS(filepath.Join(home, module), os.DirFS(filepath.Join(stock, module))))
-	l := &launcher{dir: dir, java: filepath.Join(install, "lib", "jvm", "bin", "java"), options: []string{
+	l := &Launcher{dir: dir, java: filepath.Join(install, "lib", "jvm", "bin", "java"), options: []string{
 		"-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dlog4j2.disable.jmx=true",
 		"-Dopensearch.path.home=" + home, "-Dopensearch.distribution.type=tar", "-cp", filepath.Join(stock, "lib", "*"),
 	}}
@@ -56,7 +58,15 @@ func newLauncher(t *testing.T, server string) *launcher {
 	return l
 }
 
-func (l *launcher) own(dir string) error {
+// Beside returns a Launcher of another version of the server, on the same nodes' files.
+func (l *Launcher) Beside(t *testing.T, server string) *Launcher {
+	t.Helper()
+	other := New(t, server)
+	other.dir = l.dir
+	return other
+}
+
+func (l *Launcher) own(dir string) error {
 	if l.user == nil {
 		return nil
 	}
@@ -65,8 +75,11 @@ func (l *launcher) own(dir string) error {
 	})
 }
 
-func (l *launcher) dataDir(name string) string { return filepath.Join(l.dir, name, "data") }
-func (l *launcher) logFile(name string) string { return filepath.Join(l.dir, name+".log") }
+// DataDir returns a node's path.data.
+func (l *Launcher) DataDir(name string) string { return filepath.Join(l.dir, name, "data") }
+
+// LogFile returns the file that has a node's output.
+func (l *Launcher) LogFile(name string) string { return filepath.Join(l.dir, name+".log") }
 
 const logging = `appender.out.type = Console
 appender.out.name = out
@@ -76,8 +89,8 @@ rootLogger.level = info
 rootLogger.appenderRef.out.ref = out
 `
 
-// run runs one node until it exits, or the context ends and kills it.
-func (l *launcher) run(ctx context.Context, name, settings string, flags []string, started func(*os.Process)) error {
+// Run runs one node until it exits, or the context ends and kills it.
+func (l *Launcher) Run(ctx context.Context, name, settings string, flags []string, started func(*os.Process)) error {
 	dir := filepath.Join(l.dir, name)
 	settings += fmt.Sprintf(`network.host: %s
 path.data: %s
@@ -86,13 +99,13 @@ node.processors: 1
 cluster.routing.allocation.disk.threshold_enabled: false
 discovery.initial_state_timeout: 0s
 discovery.find_peers_interval: 250ms
-`, loopback.Host, l.dataDir(name), dir)
+`, loopback.Host, l.DataDir(name), dir)
 	conf := filepath.Join(dir, "conf")
 	if err := errors.Join(os.MkdirAll(conf, 0o755), os.WriteFile(filepath.Join(conf, "opensearch.yml"), []byte(settings), 0o644),
 		os.WriteFile(filepath.Join(conf, "log4j2.properties"), []byte(logging), 0o644), l.own(dir)); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(l.logFile(name), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	log, err := os.OpenFile(l.LogFile(name), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 //go:build real
 
-package opensearch
+package searchserver
 
 import (
 	"runtime"
