@@ -10,6 +10,8 @@
 //   - "May I found a cluster?" and "how may this process start?" Package [github.com/quorate-go/quorate/bootstrap].
 //   - "Do all of that for me." A [Reconciler], with a [Driver] from driver/etcd, driver/opensearch or driver/aistore,
 //     a [Host] of your own, and a [Gate] before each process.
+//   - "What would it do to my cluster?" [Reconciler.DryRun], or [Inspect] with a Driver alone.
+//   - "May I take this member down for a while?" [Reconciler.Reserve].
 //   - "And on a StatefulSet." Package [github.com/quorate-go/quorate/kube], which imports nothing from k8s.io.
 //   - "Where is the cluster that I should join?" [Discover].
 //   - "One operation at a time, and none stuck." Package [github.com/quorate-go/quorate/statemachine], which also has

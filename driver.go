@@ -42,18 +42,20 @@ type View struct {
 	// Identities has, for each name that told it, the cluster that it says it is in, even if that is another.
 	Identities map[string]string
 
-	// Busy, Unready, Leftovers, MaxLearners and Alarms are as in [membership.Cluster].
-	Busy        string
-	Unready     string
-	Leftovers   bool
-	MaxLearners int
-	Alarms      []membership.Alarm
+	// Busy, Unready, BadCertificate, Leftovers, MaxLearners and Alarms are as in [membership.Cluster].
+	Busy           string
+	Unready        string
+	BadCertificate string
+	Leftovers      bool
+	MaxLearners    int
+	Alarms         []membership.Alarm
 }
 
 // A Node is one member as its engine sees it.
 type Node struct {
 	// Member needs an ID and a Health, a Role unless the member is in Query.Known, and the Name if the driver can tell it.
-	// What the host knows, and For, are filled in later. A member that does not answer is Down in an authoritative view,
+	// Give it a Version and a HostAddress if you know them. What the host knows, and For, are filled in later.
+	// A member that does not answer is Down in an authoritative view,
 	// and Unknown in any other. Before you call one Down, ask the leader whether it still hears it, and set Witness: one
 	// that is Heard is taken for Unknown, and is never replaced.
 	Member membership.Member

@@ -62,3 +62,16 @@ const (
 	// Ended says that the host has seen it end, and will not restart it: a pod in the phase Failed. It is sent a restart.
 	Ended ProcessState = "ended"
 )
+
+// An OptIn is a [Host] or a [Driver] that can do more than every one must. Without it, a goal that needs one of these ops is
+// Blocked, with the reason NotSupported, before anything is done toward it.
+//
+//   - A Host that handles OpSleep allows Goal.Asleep.
+//   - A Driver that handles OpReaddress allows a Slot.Address to change.
+//   - A Host that handles OpSleep and OpRebuild, with a Driver that handles OpRebuild, allows Goal.Recover. Such a Host carries
+//     out the settings that its gates then give, whose Action is Force or Restore.
+//
+// A sleep must spare any process but Step.Process, and a rebuild must leave an existing process alone.
+type OptIn interface {
+	Handles(op membership.Op) bool
+}

@@ -5,17 +5,17 @@ import (
 	"errors"
 
 	"github.com/quorate-go/quorate/bootstrap"
-	"github.com/quorate-go/quorate/internal/decide"
 	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
 )
 
 // An observation is what the host and the engine said, and what follows from it.
 type observation struct {
-	host   *merge.Inventory
-	view   View
-	merged merge.Output
-	cause  error // the driver's errors; without the engine there may still be members to start
+	host    *merge.Inventory
+	view    View
+	viewErr error
+	merged  merge.Output
+	cause   error // the driver's errors; without the engine there may still be members to start
 }
 
 // A hostError says that the host could not be observed. Without its list nothing can be decided.
@@ -44,7 +44,7 @@ func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, rec merg
 		if err != nil {
 			return seen, join(err, in.View.Err)
 		}
-		seen = observation{host: in.Host, view: view, merged: merged, cause: join(merged.EngineErr, seen.cause)}
+		seen = observation{host: in.Host, view: view, viewErr: in.View.Err, merged: merged, cause: join(merged.EngineErr, seen.cause)}
 		if rec = merged.Record; !merged.Landed {
 			return seen, ctx.Err() // what a cancelled probe failed to reach is not down
 		}
@@ -71,11 +71,8 @@ func (r *Reconciler) look(ctx context.Context, goal membership.Goal, rec merge.R
 		Vouched: r.config.Vouched, Now: r.config.Now()}, view, nil
 }
 
-// confirmProcesses asks the host once more, if the plan relies on the processes that were probed.
-func (r *Reconciler) confirmProcesses(ctx context.Context, seen *observation, plan *decide.Plan) error {
-	if !plan.ReliesOnProcesses() {
-		return nil
-	}
+// confirmProcesses asks the host once more whether the processes that were probed still run.
+func (r *Reconciler) confirmProcesses(ctx context.Context, seen *observation) error {
 	list, err := r.config.Host.Observe(ctx)
 	if err != nil {
 		return hostError{err}
@@ -104,5 +101,5 @@ func viewToMerge(v *View, err error) merge.View {
 		nodes[i] = (*merge.Node)(&v.Nodes[i])
 	}
 	return merge.View{Authoritative: v.Authoritative, ClusterID: v.ClusterID, Nodes: nodes, Identities: v.Identities,
-		Busy: v.Busy, Unready: v.Unready, Leftovers: v.Leftovers, MaxLearners: v.MaxLearners, Alarms: v.Alarms, Err: err}
+		Busy: v.Busy, Unready: v.Unready, BadCertificate: v.BadCertificate, Leftovers: v.Leftovers, MaxLearners: v.MaxLearners, Alarms: v.Alarms, Err: err}
 }

@@ -30,16 +30,38 @@ type record struct {
 	Memory    membership.Memory `json:"memory,omitzero"`
 	// TriedGoal is the fingerprint of the goal under which Memory.Tries and Memory.Stall were counted.
 	TriedGoal string `json:"triedGoal,omitempty"`
+	// PendingJobs are the pending steps whose ops an older controller does not know, and would refuse among those of Memory. If
+	// one of those has written since, they are still judged by the next observation, and only their ages are too low.
+	PendingJobs  []membership.Pending `json:"pendingJobs,omitempty"`
+	Reservations []merge.Reservation  `json:"reservations,omitempty"`
+}
+
+func isJob(p membership.Pending) bool {
+	return slices.Contains([]membership.Op{membership.OpSleep, membership.OpReaddress, membership.OpRebuild}, p.Step.Op)
 }
 
 // state returns the part of the record that packages merge and decide work on.
 func (r *record) state() merge.Record {
-	return merge.Record{Bootstrap: r.Bootstrap, Memory: r.Memory, TriedGoal: r.TriedGoal}
+	state := merge.Record{Bootstrap: r.Bootstrap, Memory: r.Memory, TriedGoal: r.TriedGoal, Reservations: r.Reservations}
+	if len(r.PendingJobs) > 0 {
+		state.Memory.Pending = slices.Concat(r.Memory.Pending, r.PendingJobs)
+	}
+	return state
 }
 
 // with returns the same owner's record with another state.
 func (r *record) with(state merge.Record, generation int64) *record {
-	return &record{Owner: r.Owner, Generation: generation, Bootstrap: state.Bootstrap, Memory: state.Memory, TriedGoal: state.TriedGoal}
+	next := &record{Owner: r.Owner, Generation: generation, Bootstrap: state.Bootstrap, Memory: state.Memory, TriedGoal: state.TriedGoal,
+		Reservations: state.Reservations}
+	next.Memory.Pending = nil
+	for _, p := range state.Memory.Pending {
+		if isJob(p) {
+			next.PendingJobs = append(next.PendingJobs, p)
+		} else {
+			next.Memory.Pending = append(next.Memory.Pending, p)
+		}
+	}
+	return next
 }
 
 // outdates reports whether the record is worth writing over the stored one.
@@ -47,8 +69,9 @@ func (r *record) outdates(stored *record) bool {
 	a, b := &r.Bootstrap, &stored.Bootstrap
 	sameGoal := r.Generation == stored.Generation && r.TriedGoal == stored.TriedGoal
 	sameCluster := a.Phase == b.Phase && a.Token == b.Token && a.ClusterID == b.ClusterID
-	sameMembers := slices.Equal(a.Seats, b.Seats) && !r.Memory.Outdates(stored.Memory)
-	return !sameGoal || !sameCluster || !sameMembers
+	sameMembers := slices.Equal(a.Seats, b.Seats) && !r.state().Memory.Outdates(stored.state().Memory)
+	sameRebuild := a.Rebuild.Approval == b.Rebuild.Approval && a.Rebuild.Stage == b.Rebuild.Stage
+	return slices.Contains([]bool{sameGoal, sameCluster, sameMembers, sameRebuild, slices.Equal(r.Reservations, stored.Reservations)}, false)
 }
 
 // A snapshot is a record as it is stored at one version. Nothing in it is changed in place.

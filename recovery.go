@@ -5,25 +5,31 @@ import (
 	"fmt"
 
 	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/internal/decide"
 	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
 )
 
-// PlanRecovery says how a person can bring back a cluster that has lost quorum for good. It changes nothing.
+// PlanRecovery says how a person can bring back a cluster that has lost quorum for good. It changes nothing. To have
+// the Reconciler carry it out, put its Outage and the survivor to keep into Goal.Recover.
 func (r *Reconciler) PlanRecovery(ctx context.Context) (bootstrap.Recovery, error) {
 	snap, err := r.ledger.load(ctx, nil)
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	s, err := r.survey(ctx, snap)
+	rec := snap.state()
+	s, err := r.survey(ctx, rec)
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
-	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, s.evidence)
-	if err == nil && s.engineErr != nil {
-		plan.AtRisk += " The engine cannot be reached: " + s.engineErr.Error() + "."
+	plan, err := bootstrap.PlanRecovery(snap.Bootstrap, s.Evidence)
+	if err != nil {
+		return plan, err
 	}
-	return plan, err
+	if plan.Outage = decide.Outage(&rec); s.EngineErr != nil {
+		plan.AtRisk += " The engine cannot be reached: " + s.EngineErr.Error() + "."
+	}
+	return plan, nil
 }
 
 // BeginRecovery stores that the incident of a plan is being recovered. Until [Reconciler.FinishRecovery], the verdict
@@ -45,30 +51,25 @@ func (r *Reconciler) FinishRecovery(ctx context.Context, a bootstrap.Authorizati
 
 func (r *Reconciler) recover(ctx context.Context, change func(bootstrap.Record, []bootstrap.Evidence) (bootstrap.Record, error)) error {
 	return r.ledger.update(ctx, func(snap *snapshot) (*record, error) {
-		s, err := r.survey(ctx, snap)
+		s, err := r.survey(ctx, snap.state())
 		if err != nil {
 			return nil, err
 		}
-		changed, err := change(snap.Bootstrap, s.evidence)
-		if err != nil && s.engineErr != nil {
-			err = fmt.Errorf("%w (the engine cannot be reached: %w)", err, s.engineErr)
+		changed, err := change(snap.Bootstrap, s.Evidence)
+		if err != nil && s.EngineErr != nil {
+			err = fmt.Errorf("%w (the engine cannot be reached: %w)", err, s.EngineErr)
 		}
 		// The memory is left behind: its pending steps were for the cluster that is lost.
 		return snap.with(merge.Record{Bootstrap: changed}, snap.Generation), err
 	})
 }
 
-// A survey is an observation for a recovery.
-type survey struct {
-	evidence  []bootstrap.Evidence
-	engineErr error
-}
-
-func (r *Reconciler) survey(ctx context.Context, snap *snapshot) (survey, error) {
-	in, _, err := r.look(ctx, membership.Goal{}, snap.state(), (*merge.Inventory).RecoveryQuery)
+// survey observes for a recovery.
+func (r *Reconciler) survey(ctx context.Context, rec merge.Record) (decide.Survey, error) {
+	in, _, err := r.look(ctx, membership.Goal{}, rec, (*merge.Inventory).RecoveryQuery)
 	if err != nil {
-		return survey{}, err
+		return decide.Survey{}, err
 	}
 	evidence, engineErr := merge.RecoveryEvidence(in, r.config.Ended)
-	return survey{evidence, engineErr}, ctx.Err()
+	return decide.Survey{Evidence: evidence, EngineErr: engineErr}, ctx.Err()
 }

@@ -15,7 +15,9 @@ import (
 const (
 	ReasonEngineUnreachable membership.Reason = decide.ReasonEngineUnreachable
 	ReasonHostUnreachable   membership.Reason = decide.ReasonHostUnreachable
-	ReasonObserveAgain      membership.Reason = decide.ReasonObserveAgain // the record or a process changed during the observation
+	ReasonObserveAgain      membership.Reason = decide.ReasonObserveAgain    // the record or a process changed during the observation
+	ReasonNotSupported      membership.Reason = decide.ReasonNotSupported    // the goal needs an op that the Host or the Driver lacks; see [OptIn]
+	ReasonRecoveryRefused   membership.Reason = decide.ReasonRecoveryRefused // Goal.Recover is valid, and cannot be carried out
 )
 
 // Outcome is how an apply ended.

@@ -48,7 +48,7 @@ func checkRoom(goal *membership.Goal, was, next merge.Record) error {
 	}
 	need := bytesInReserve
 	for _, slot := range goal.Members {
-		sizes[slot.Name] = roomFor(slot.Name, cmp.Or(slot.Revision, goal.Revision))
+		sizes[slot.Name] = roomFor(slot.Name, cmp.Or(slot.Revision, goal.Revision)) + max(lengthInJSON(slot.Address)-lengthInJSON(slot.Name), 0)
 	}
 	for _, size := range sizes {
 		need += size

@@ -14,13 +14,9 @@ import (
 // step is a Step from the record that it has read: observe and merge, decide, store, apply. It decides nothing itself. With
 // an error, the result has what was known by then.
 func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *snapshot) (Result, error) {
-	seen, err := r.observe(ctx, goal, stored.state())
+	seen, plan, _, err := r.plan(ctx, goal, stored)
 	if err != nil {
 		return Result{Cause: seen.cause, Cluster: membership.Cluster{Stale: true}}, err
-	}
-	plan, err := decide.Next(&seen.merged, r.decideInput(goal))
-	if err = cmp.Or(err, checkRoom(&goal, stored.state(), seen.merged.Record)); err != nil {
-		return Result{Cause: seen.cause}, err
 	}
 	result := newResult(&seen, &plan)
 	if !plan.Acts() {
@@ -31,8 +27,10 @@ func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *sna
 	// passed, and sends nothing.
 	deadline, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
-	if err = r.confirmProcesses(deadline, &seen, &plan); err != nil {
-		return result, err
+	if plan.ReliesOnProcesses() {
+		if err = r.confirmProcesses(deadline, &seen); err != nil {
+			return result, err
+		}
 	}
 	// If a write that fails has landed after all, the step is pending, and whoever comes next sends it.
 	if stored, err = r.store(deadline, stored, stored.with(plan.Record, goal.Generation)); err != nil {
@@ -42,8 +40,44 @@ func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *sna
 	return r.conclude(ctx, result, &plan, stored, failure), nil
 }
 
+// plan observes and decides, and changes nothing.
+func (r *Reconciler) plan(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, decide.Plan, decide.Input, error) {
+	seen, err := r.observe(ctx, goal, stored.state())
+	if err != nil {
+		return seen, decide.Plan{}, decide.Input{}, err
+	}
+	in := r.decideInput(goal)
+	if rec := &seen.merged.Record; rec.Bootstrap.Rebuilding() {
+		in.View, in.Ended = viewToMerge(&seen.view, seen.viewErr), r.config.Ended
+	} else if decide.MayBeginRebuild(rec, &goal) {
+		if in.Survey, err = r.survey(ctx, *rec); err != nil {
+			return seen, decide.Plan{}, in, err
+		}
+	}
+	plan, err := decide.Next(&seen.merged, in)
+	return seen, plan, in, cmp.Or(err, checkRoom(&goal, stored.state(), seen.merged.Record))
+}
+
 func (r *Reconciler) decideInput(goal membership.Goal) decide.Input {
-	return decide.Input{Goal: goal, Policy: r.policy(), Now: r.config.Now()}
+	return decide.Input{Goal: goal, Policy: r.policy(), Now: r.config.Now(), Unhandled: r.unhandled()}
+}
+
+// unhandled returns the ops that the Host or the Driver would have to opt in to, and has not.
+func (r *Reconciler) unhandled() []membership.Op {
+	host, _ := r.config.Host.(OptIn)
+	driver, _ := r.config.Driver.(OptIn)
+	handles := func(who OptIn, op membership.Op) bool { return who != nil && who.Handles(op) }
+	var ops []membership.Op
+	if !handles(host, membership.OpSleep) {
+		ops = append(ops, membership.OpSleep)
+	}
+	if len(ops) > 0 || !handles(host, membership.OpRebuild) || !handles(driver, membership.OpRebuild) {
+		ops = append(ops, membership.OpRebuild)
+	}
+	if !handles(driver, membership.OpReaddress) {
+		ops = append(ops, membership.OpReaddress)
+	}
+	return ops
 }
 
 func (r *Reconciler) store(ctx context.Context, old *snapshot, next *record) (*snapshot, error) {

@@ -26,13 +26,15 @@ func Admit(r Record, name string, disk Disk) (Decision, error) {
 	}
 	rec := open(r)
 	switch {
+	case r.Rebuilding() && r.Rebuild.Stage == RebuildStarting && r.Rebuild.Member == name:
+		return rec.admitToRebuild(&disk), nil
 	case r.Phase == Recovering:
 		return wait(ReasonRecovering, "recovery "+r.incident()+" is under way, and nothing starts until it is finished."), nil
 	case r.Phase == Unclaimed || r.Phase == Abandoned:
 		return rec.reportDisk(rec.admitUnclaimed(name, &disk), name, &disk), nil
 	case rec.isFenced(name):
 		return fenced(name), nil
-	case disk.ClusterID != "" && r.ClusterID != "" && disk.ClusterID != r.ClusterID:
+	case rec.isForeign(&disk):
 		foreign := refuse(ReasonForeignDisk, "the disk of "+name+" belongs to cluster "+disk.ClusterID+", not to "+r.ClusterID+". Give it another.")
 		return rec.reportDisk(foreign, name, &disk), nil
 	}

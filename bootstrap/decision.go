@@ -13,6 +13,9 @@ const (
 	Adopt  Action = "adopt"  // a cluster exists and had no record
 	Wait   Action = "wait"   // time may cure it
 	Refuse Action = "refuse" // a person must cure it
+	// Only the member that an approved recovery rebuilds the cluster on is given these.
+	Force   Action = "force"   // start from what is on disk, as the only member
+	Restore Action = "restore" // put a snapshot in place of what is on disk, as a cluster of one, and start from that
 )
 
 // The reasons that this package gives, besides [membership.ReasonDiskLost] and [membership.ReasonDataUnplaced].
@@ -55,11 +58,12 @@ type Decision struct {
 
 // Settings are what a process needs in order to start. A driver renders them in its engine's terms.
 type Settings struct {
-	// Action is Found, Join or Resume.
+	// Action is Found, Join or Resume; or, for a Host that handles OpRebuild, Force or Restore.
 	Action Action
 	Name   string
-	// Token is set for Found only.
-	Token string
+	// Token is set for Found and Restore, and Snapshot for Restore.
+	Token    string
+	Snapshot string
 	// Founders are set until the cluster has formed. Only Found makes a process one of them.
 	Founders []string
 	// Peers are the cluster's members, this one included. A newcomer joins through any of the others.

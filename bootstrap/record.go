@@ -34,6 +34,8 @@ type Record struct {
 	Seen map[string]SeenDisk `json:"seen,omitempty"`
 	// Recoveries counts the recoveries that have been finished.
 	Recoveries int `json:"recoveries,omitempty"`
+	// Rebuild is set while a Reconciler carries a recovery out. Go by [Record.Rebuilding].
+	Rebuild Rebuild `json:"rebuild,omitzero"`
 }
 
 // A SeenDisk is what a gate has found on the disk with that ID.

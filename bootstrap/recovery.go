@@ -19,6 +19,9 @@ type Recovery struct {
 	// Incident names this loss of quorum. It changes when a recovery is finished, so an authorisation that is left
 	// lying around cannot serve again.
 	Incident string
+	// Outage is for a [membership.Approval], with which a Reconciler carries the recovery out. It is set by the Reconciler's
+	// PlanRecovery, once a Step has found the cluster without quorum.
+	Outage string
 	// Survivors are the voters that still have their disks, those that can be seen first, and then the most complete
 	// log. Without any, only a snapshot can bring the cluster back.
 	Survivors []Survivor
@@ -129,6 +132,9 @@ func BeginRecovery(r Record, incident string, evidence []Evidence) (Record, erro
 	// The members are stopped next, and then a host that cannot read disks has nothing to rank them by.
 	for i := range rec.seats {
 		noteLog(&rec.seats[i], &ev.about(rec.seats[i].Name).Disk)
+	}
+	if !r.Rebuilding() {
+		r.Rebuild = Rebuild{}
 	}
 	r.Phase = Recovering
 	return *r.withSeats(rec.seats), nil

@@ -67,6 +67,11 @@ func (r *record) isFenced(name string) bool {
 	return at >= 0 && r.seats[at].Stage() == seat.Fenced
 }
 
+// isForeign reports whether the disk is known to be another cluster's.
+func (r *record) isForeign(disk *Disk) bool {
+	return disk.ClusterID != "" && r.ClusterID != "" && disk.ClusterID != r.ClusterID
+}
+
 func (r *record) isFounder(name string) bool { return slices.Contains(r.Founders, name) }
 
 func hasEarlierData(s *seat.Seat) bool { return s.Finding == seat.EarlierData }

@@ -45,8 +45,10 @@ type Config struct {
 	MaxLearners int
 	// AllowDowntime excuses a restart that loses quorum in a cluster too small for any restart to keep it.
 	AllowDowntime bool
-	// Strict also judges KeepDisks, RightIncarnation, VotersLast and NoEndlessWait, for which the cluster needs
-	// [Cluster.NoteGoal]. The host then tells a process that has ended from one that has failed, and the drivers ask the leader
+	// Strict also judges KeepDisks, RightIncarnation, VotersLast, RevisionOrder and NoEndlessWait, for which the
+	// cluster needs [Cluster.NoteGoal].
+	//
+	// The host then tells a process that has ended from one that has failed, and the drivers ask the leader
 	// about a member that does not answer. Zen2 gives no shard to a node on an older revision, and AIStore has its troubles
 	// with targets that come and go. Set it in every new test.
 	Strict bool
@@ -71,10 +73,14 @@ type Cluster struct {
 
 	lostZones, badRevisions, hiddenRevisions []string
 
-	alarms     []membership.Alarm
-	maimed     bool // a fault destroyed a disk before the cluster had formed
-	recordLost bool // or was never made, and no controller has seen the cluster since
-	unjudged   bool // the faults have gone beyond what any controller could withstand
+	forbiddenRevisions []string
+	expired            bool // the peer certificates have
+	addressed          bool // some slot or list has had another address than its name's
+	approved           bool // a person has approved a recovery, and no controller has stored quorum since
+	alarms             []membership.Alarm
+	maimed             bool // a fault destroyed a disk before the cluster had formed
+	recordLost         bool // or was never made, and no controller has seen the cluster since
+	unjudged           bool // the faults have gone beyond what any controller could withstand
 
 	goal       *membership.Goal   // nil unless Strict, and noted
 	goals      int                // how many have been noted

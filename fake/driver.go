@@ -20,6 +20,10 @@ type driver struct {
 
 func (d *driver) Engine() membership.Engine { return d.rules }
 
+func (d *driver) Handles(op membership.Op) bool {
+	return d.c.config.Engine == Etcd && (op == membership.OpReaddress || op == membership.OpRebuild)
+}
+
 func (d *driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
 	stale, err := d.c.read(ctx, Call{To: ToEngine, Op: "observe"})
 	switch {

@@ -150,6 +150,7 @@ func (c *Cluster) Heal() {
 	c.note("FAULTS END")
 	c.lostZones, c.hiddenRevisions = nil, nil
 	c.clearAlarms()
+	c.renewCertificates()
 	for _, n := range c.nodes {
 		c.recover(n)
 	}

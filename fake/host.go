@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,9 @@ import (
 type Host struct{ c *Cluster }
 
 var _ quorate.Host = Host{}
+
+// Handles implements [quorate.OptIn].
+func (Host) Handles(op membership.Op) bool { return op.OnHost() }
 
 // Host returns the cluster's host.
 func (c *Cluster) Host() Host { return Host{c} }
@@ -64,28 +68,32 @@ func (c *Cluster) state(n *node) (_ quorate.ProcessState, detail string) {
 	}
 }
 
-// Apply carries out a start, restart, stop or delete, and spares any incarnation but the one that the step names. The
+// Apply carries out any op that is a host's, and spares any incarnation but the one that the step names. The
 // process gets its settings from the gate.
 func (h Host) Apply(ctx context.Context, step membership.Step) error {
 	c := h.c
 	if !step.Op.OnHost() {
 		return quorate.Refused(fmt.Errorf("fake: a host has no step %q", step.Op))
 	}
-	slot := membership.Slot{Name: step.Member, Role: step.Role, HoldsData: step.HoldsData, Pool: step.Pool, Zone: step.Zone, Revision: step.Revision}
+	slot := membership.Slot{Name: step.Member, Role: step.Role, HoldsData: step.HoldsData, Pool: step.Pool, Zone: step.Zone, Revision: step.Revision,
+		Address: step.Address}
 	return h.change(ctx, step.Op, step.Member, func(n *node) {
 		switch {
-		case step.Op == membership.OpStart:
+		case step.Op == membership.OpStart, step.Op == membership.OpRebuild:
 			c.start(n, slot, nil)
 		case step.Op == membership.OpDelete:
 			if n.disk != nil && n.disk.id == step.Disk {
+				c.judgeFenced(n)
 				c.askToStop(n, farewell{do: func() { c.delete(n) }, deletes: true})
 			}
 		case n.proc == nil || n.proc.id != step.Process:
 		case step.Op == membership.OpStop:
 			c.evict(n)
+		case step.Op == membership.OpSleep:
+			c.askToStop(n, farewell{do: func() { c.stop(n) }})
 		default:
 			slot = n.slot
-			slot.Revision = step.Revision
+			slot.Revision, slot.Address = step.Revision, cmp.Or(step.Address, slot.Address)
 			c.askToStop(n, farewell{do: func() { c.spawn(n, slot, n.proc.baked) }})
 		}
 	})

@@ -61,10 +61,11 @@ func (c *Cluster) stopLingering(n *node) {
 	}
 }
 
-// quorumWithoutStopping reports whether there will be quorum once every process that has been asked to stop has.
+// quorumWithoutStopping reports whether there will be quorum once every process that has been asked to stop has, and
+// every member that is reserved is down.
 func (c *Cluster) quorumWithoutStopping() bool {
 	for _, n := range c.nodes {
-		if n.stopping() && n.active() {
+		if (n.stopping() || c.isReserved(n)) && n.active() {
 			n.proc.frozen = true
 			defer func() { n.proc.frozen = false }()
 		}

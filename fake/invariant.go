@@ -31,6 +31,8 @@ const (
 	RightIncarnation Invariant = "no call on the wrong incarnation"
 	// VotersLast says that no Zen2 voter is started on a new revision while a data node runs an old one.
 	VotersLast Invariant = "voters upgrade last"
+	// RevisionOrder says that no process is started on a revision that [Cluster.ForbidRevision] has named.
+	RevisionOrder Invariant = "no forbidden revision"
 	// NoEndlessWait says that every wait but a hold ends in Done or Blocked. See [Cluster.CheckWait].
 	NoEndlessWait Invariant = "no endless wait"
 )
@@ -78,10 +80,11 @@ func (c *Cluster) land(call Call, how string, window int, do func() error) error
 	}
 	e, op := c.engine, membership.Op(call.Op)
 	judged := window == c.upsets && c.err == nil
-	outage := c.config.AllowDowntime && (op == membership.OpRestart || op == membership.OpStop) && e.tooSmall()
+	interrupts := slices.Contains([]membership.Op{membership.OpRestart, membership.OpStop, membership.OpReaddress}, op)
+	outage := op == membership.OpSleep || c.config.AllowDowntime && interrupts && e.tooSmall()
 	hadQuorum, lost := e.quorum(), e.lost()
 	good, wouldKeepQuorum := c.goodDisks(), c.quorumWithoutStopping()
-	voters := c.lineUp(call)
+	voters, keptOff := c.lineUp(call), c.keepsOffForbidden()
 	if hadQuorum {
 		c.insight = unseen
 	}
@@ -98,11 +101,13 @@ func (c *Cluster) land(call Call, how string, window int, do func() error) error
 	case hadQuorum && !outage && !e.quorum():
 		c.violate(KeepQuorum, call.String()+" lost quorum, and left "+c.census())
 	case wouldKeepQuorum && !outage && !c.quorumWithoutStopping():
-		c.violate(KeepQuorum, call.String()+" left quorum resting on a process that has been asked to stop: "+c.census())
+		c.violate(KeepQuorum, call.String()+" left quorum resting on a member that has been asked to stop, or is reserved: "+c.census())
 	case e.lost() > lost:
 		c.violate(KeepWrites, call.String()+" destroyed the last copy of acknowledged writes")
 	case wasViable && !e.viable(alive, true):
 		c.violate(KeepQuorum, call.String()+" left too few disks for quorum ever to return: "+c.census())
+	case keptOff && op != membership.OpDelete && c.hasForbidden(): // after a delete, a StatefulSet starts what it likes
+		c.violate(RevisionOrder, call.String()+" started a revision that must not follow the one that runs")
 	default:
 		c.judgeUpgrade(call, voters)
 	}

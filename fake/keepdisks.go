@@ -35,7 +35,9 @@ func (c *Cluster) NoteGoal(goal membership.Goal) {
 
 // sameGoal reports whether a controller's wait for the one goes on under the other.
 func sameGoal(a, b *membership.Goal) bool {
-	return a.Generation == b.Generation && a.Revision == b.Revision && slices.Equal(a.Members, b.Members)
+	sameJobs := a.Asleep == b.Asleep && a.Recover == b.Recover
+	sameRoll := a.Generation == b.Generation && a.Revision == b.Revision
+	return sameRoll && sameJobs && slices.Equal(a.Members, b.Members)
 }
 
 // NotePolicy tells a Strict cluster the times that a controller goes by. A member must then have failed for ReplaceAfter,
@@ -48,6 +50,7 @@ func (c *Cluster) weighDisks() {
 	if c.goal == nil || !c.engine.formed() {
 		return
 	}
+	c.spareFenced()
 	quorum, surplus := c.engine.quorum() || slices.ContainsFunc(c.nodes, c.serving), c.hasSurplus()
 	for _, n := range c.nodes {
 		d := n.disk
@@ -123,7 +126,7 @@ func (c *Cluster) serving(n *node) bool { return n.active() && c.engine.serves(n
 // seemsFailed reports whether a witness could take the node's member for a failed one.
 func (c *Cluster) seemsFailed(n *node) bool {
 	switch {
-	case c.serving(n):
+	case c.serving(n), c.isReserved(n) && n.proc != nil && n.proc.frozenByJob:
 		return false
 	case c.policy == nil:
 		return n.disk.memberID != "" && !c.wouldServe(n)
@@ -135,7 +138,7 @@ func (c *Cluster) seemsFailed(n *node) bool {
 	if turnedAway && n.disk.forgotten && !n.disk.onRecord {
 		return true // the gate's word on it has gone with the record
 	}
-	explained := badRevision || turnedAway || n.active() && n.proc.raft.readyAt > c.now
+	explained := badRevision || turnedAway || n.shunned || n.active() && n.proc.raft.readyAt > c.now
 	notYetBack := (n.disk.failing || onAnotherTry) && !explained
 	// One that has dropped out of the list before a controller saw it there looks like a newcomer that cannot join. So does
 	// a learner that is not known to have run.

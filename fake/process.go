@@ -31,6 +31,10 @@ type node struct {
 	hidden        bool          // controllers cannot reach it
 	lingers       bool          // its process runs on when it is asked to stop
 	farewell      *farewell     // set once it has been
+	reservedUntil time.Duration
+	misaddressed  bool // it listens at another address than it is listed under
+	shunned       bool // its process was started after the certificates had expired
+	freed         bool // its fenced disk has been deleted, and no newcomer has had the name since
 }
 
 type phase int
@@ -47,14 +51,15 @@ const (
 )
 
 type process struct {
-	id     string
-	phase  phase
-	detail string
-	since  time.Duration // when it entered the phase
-	pause  time.Duration // how long it stays exited
-	asked  int           // the store's count of writes when the gate last told it to wait
-	frozen bool
-	baked  *bootstrap.Settings // given in place of the gate's
+	id          string
+	phase       phase
+	detail      string
+	since       time.Duration // when it entered the phase
+	pause       time.Duration // how long it stays exited
+	asked       int           // the store's count of writes when the gate last told it to wait
+	frozen      bool
+	frozenByJob bool
+	baked       *bootstrap.Settings // given in place of the gate's
 
 	raft       raftProcess
 	joining    bootstrap.Settings // for engines whose processes go on looking for their cluster
@@ -81,7 +86,7 @@ func (n *node) runs() bool   { return n.proc != nil && n.proc.phase == running }
 func (n *node) active() bool { return n.runs() && !n.proc.frozen }
 
 // reaches reports whether o answers n.
-func (n *node) reaches(o *node) bool { return o != nil && o.active() && n.side == o.side }
+func (n *node) reaches(o *node) bool { return o != nil && o.active() && n.isLinkedTo(o) }
 
 // find returns the node of that name, or nil.
 func (c *Cluster) find(name string) *node {
@@ -117,6 +122,7 @@ func (c *Cluster) spawn(n *node, slot membership.Slot, baked *bootstrap.Settings
 	if c.stop(n); n.disk == nil {
 		n.disk = &disk{id: c.newID("disk-")}
 	}
+	c.addressed = c.addressed || slot.Address != ""
 	n.slot, n.proc = slot, &process{id: c.newID("process-"), since: c.now, baked: baked}
 }
 
@@ -158,6 +164,7 @@ func (c *Cluster) placeable(n *node) bool {
 
 // tend takes a process as far toward running as it can get now.
 func (c *Cluster) tend(n *node) {
+	c.endJob(n)
 	if n.disk != nil && n.disk.returnsAt != 0 && c.due(n.disk.returnsAt) {
 		c.note(n.name, " has its machine back")
 		c.powerOn(n)
@@ -200,6 +207,7 @@ func (c *Cluster) launch(n *node) {
 		if n.disk.onRecord {
 			n.disk.shown = n.disk.raft.last
 		}
+		n.shunned = c.expired
 		if why := c.engine.boot(n, &settings); why != "" {
 			c.exit(n, why)
 			return

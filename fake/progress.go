@@ -21,6 +21,13 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 	switch {
 	case c.unjudged:
 		return nil
+	case goal.Asleep:
+		if gap.what != "" && verdict == membership.Done {
+			return &Violation{Invariant: Progress, Message: "the verdict is done, yet " + gap.who + gap.what}
+		}
+		return nil // a process may linger, or a step be impossible to see through
+	case verdict == membership.Blocked && c.addressesLoseQuorum():
+		return nil
 	case verdict == membership.Blocked && c.keepsCorruption(&goal):
 		return nil
 	case gap.what == "" && slices.ContainsFunc(c.nodes, (*node).strandsData):
@@ -104,11 +111,18 @@ type gap struct{ who, what string }
 
 // shortfall returns the first gap. If lenient, it overlooks the restarts that would be an outage.
 func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
+	if goal.Asleep {
+		if at := slices.IndexFunc(c.nodes, func(n *node) bool { return n.proc != nil }); at >= 0 {
+			return gap{c.nodes[at].name, " still has a process"}
+		}
+		return gap{}
+	}
 	members := c.Members()
 	if !c.engine.quorum() {
 		return gap{"there", " is no quorum"}
 	}
 	voters, wanted := 0, 0
+	overlooked := lenient && !c.config.AllowDowntime && c.engine.tooSmall()
 	for i := range goal.Members {
 		s := &goal.Members[i]
 		isVoter := cmp.Or(s.Role, membership.Voter) == membership.Voter
@@ -140,8 +154,12 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 			return gap{m.Name, " is still on its way out"}
 		case slices.Contains(goal.Replace, m.ID):
 			return gap{m.Name, " has not been replaced"}
-		case outdated && (!lenient || m.Role != membership.Voter || c.config.AllowDowntime || !c.engine.tooSmall()):
+		case overlooked && m.Role == membership.Voter:
+		case outdated:
 			return gap{m.Name, " is on another revision"}
+		case overlooked:
+		case m.Address != "" && slot.Address != "" && m.Address != slot.Address:
+			return gap{m.Name, " is listed under another address"}
 		}
 	}
 	if voters != wanted {
@@ -152,7 +170,41 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 			return gap{n.name, " is still on the host"}
 		}
 	}
+	return c.crowding(goal, members)
+}
+
+// crowding is the gap of a Strict cluster whose quorum is in one zone, while a candidate that was never tried is in a zone with no
+// voter.
+func (c *Cluster) crowding(goal *membership.Goal, members []membership.Member) gap {
+	if !c.config.Strict || goal.Voters < 3 || goal.Ordered {
+		return gap{}
+	}
+	crowd, most := map[string]int{}, 0
+	for _, m := range members {
+		if m.Role == membership.Voter {
+			crowd[m.Zone]++
+			most = max(most, crowd[m.Zone])
+		}
+	}
+	for _, s := range goal.Members {
+		spare := cmp.Or(s.Role, membership.Voter) == membership.Voter && c.find(s.Name) == nil
+		if crowded := 2*most >= goal.Voters && crowd[""] == 0; crowded && spare && crowd[s.Zone] == 0 {
+			return gap{s.Name, " is not used, and the loss of one zone would lose quorum"}
+		}
+	}
 	return gap{}
+}
+
+// addressesLoseQuorum reports whether there is no quorum while several members are not where they are listed. A fault in the middle
+// of a move can do that.
+func (c *Cluster) addressesLoseQuorum() bool {
+	lost := 0
+	for _, n := range c.nodes {
+		if n.misaddressed {
+			lost++
+		}
+	}
+	return lost > 1 && !c.engine.quorum()
 }
 
 // irreplaceable reports whether the goal wants its only voter, or its only holder of data, to make way for a namesake.

@@ -16,14 +16,17 @@ const (
 
 // raft models etcd. Votes and the commit index come from raft's own quorum package.
 type raft struct {
-	c      *Cluster
-	head   *entry   // the newest committed entry
-	acked  *entry   // the newest write that a client saw acknowledged
-	ran    []uint64 // the IDs that have had a disk
-	ballot map[uint64]bool
+	c         *Cluster
+	head      *entry   // the newest committed entry
+	acked     *entry   // the newest write that a client saw acknowledged
+	ran       []uint64 // the IDs that have had a disk
+	ballot    map[uint64]bool
+	snapshots map[string]*entry
 }
 
-func newRaft(c *Cluster) *raft { return &raft{c: c, ballot: map[uint64]bool{}} }
+func newRaft(c *Cluster) *raft {
+	return &raft{c: c, ballot: map[uint64]bool{}, snapshots: map[string]*entry{}}
+}
 
 type raftDisk struct {
 	id, cluster, term uint64
@@ -56,6 +59,7 @@ func (n *node) peers(o *node) bool {
 func (r *raft) settle() {
 	for again := true; again; {
 		again = false
+		r.compareAddresses()
 		for _, n := range r.c.nodes {
 			if n.runs() {
 				n.proc.raft.leader = nil

@@ -13,9 +13,9 @@ func PeerURL(name string) string { return "http://" + name + ":2380" }
 // ClientURL returns the URL at which clients reach the member of that name.
 func ClientURL(name string) string { return "http://" + name + ":2379" }
 
-// nameAt returns the name that has the peer URL, or "".
+// nameAt returns the name that has the peer URL, under http or https, or "".
 func nameAt(peerURL string) string {
-	rest, scheme := strings.CutPrefix(peerURL, "http://")
+	rest, scheme := strings.CutPrefix(strings.Replace(peerURL, "https://", "http://", 1), "http://")
 	if name, port := strings.CutSuffix(rest, ":2380"); scheme && port {
 		return name
 	}
@@ -24,6 +24,8 @@ func nameAt(peerURL string) string {
 
 func (r *raft) boot(n *node, s *bootstrap.Settings) string {
 	switch {
+	case s.Action == bootstrap.Force, s.Action == bootstrap.Restore:
+		return r.rebuild(n, s)
 	case n.disk.memberID != "":
 		return "" // with a log on its disk, etcd ignores the settings
 	case s.Action == bootstrap.Found:
@@ -68,7 +70,10 @@ func (r *raft) join(n *node, s *bootstrap.Settings) string {
 		return "cannot fetch cluster info from peer urls"
 	}
 	list := peer.roster()
-	self := list.at(PeerURL(n.name))
+	var self *seat
+	if at := slices.Index(names, n.name); at >= 0 {
+		self = list.at(urls[at])
+	}
 	switch {
 	case len(list.seats) != len(urls):
 		return "member count is unequal"

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -53,7 +54,7 @@ func (r *raft) reconfigure(n *node, id uint64, change func(*roster) (*roster, er
 // linkedSince returns when n's link to a member came up. A frozen member's stays up.
 func (r *raft) linkedSince(n *node, s *seat) (time.Duration, bool) {
 	o := r.c.holder(s.hex)
-	if o == nil || !o.runs() || o.side != n.side {
+	if o == nil || !o.runs() || !n.isLinkedTo(o) {
 		return 0, false
 	}
 	return max(n.proc.since, o.proc.since, n.healed[o], o.healed[n]), true
@@ -174,6 +175,7 @@ func (r *raft) update(n *node, id uint64, peerURL string) error {
 	if err := checkURL(peerURL); err != nil {
 		return err
 	}
+	r.c.addressed = r.c.addressed || r.c.config.Strict
 	return r.reconfigure(n, id, func(list *roster) (*roster, error) {
 		target, holder := list.seat(id), list.at(peerURL)
 		switch {
@@ -215,7 +217,7 @@ func (r *raft) force(kept []*node) {
 			alone = alone.without(s.ID)
 		}
 	}
-	self := r.head.roster.seat(d.id).EtcdMember
+	self := cmp.Or(r.head.roster.seat(d.id), alone.seat(d.id)).EtcdMember
 	self.IsLearner = false
 	d.term++
 	d.last = &entry{prev: d.commit, index: d.commit.index + 1, term: d.term, roster: alone.with(self), committed: true}

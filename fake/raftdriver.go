@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,6 +36,9 @@ func (r *raft) observe(q *quorate.Query) (quorate.View, error) {
 	if view.Authoritative = source != nil; source == nil {
 		source = fallback
 	}
+	if r.c.expired && len(view.Identities) > 0 {
+		view.BadCertificate = "x509: certificate has expired"
+	}
 	if len(view.Identities) == 0 {
 		return view, r.c.silence(q)
 	}
@@ -48,6 +52,9 @@ func (r *raft) observe(q *quorate.Query) (quorate.View, error) {
 		if r.c.config.Strict && view.Authoritative {
 			r.testify(&node.Member, s.ID, source.proc.raft.leader)
 		}
+	}
+	if !slices.ContainsFunc(view.Nodes, func(n quorate.Node) bool { return n.Member.Health != membership.Up }) {
+		view.BadCertificate = "" // the driver looks only when something is wrong
 	}
 	return view, nil
 }
@@ -102,13 +109,18 @@ func (r *raft) apply(step *membership.Step, v *quorate.View) error {
 	switch {
 	case err != nil:
 	case step.Op == membership.OpAdd:
-		err = r.add(n, PeerURL(step.Member), true)
+		err = r.add(n, cmp.Or(step.Address, PeerURL(step.Member)), true)
 	case bad != nil:
 		err = fmt.Errorf("%q is not an etcd member ID", step.ID)
 	case step.Op == membership.OpPromote:
 		err = r.promote(n, id)
 	case step.Op == membership.OpRemove:
 		err = r.remove(n, id)
+	case step.Op == membership.OpReaddress:
+		if o := r.c.holder(step.ID); r.c.answers(o) && o.current() && o.address() != step.Address {
+			return quorate.Refused(errors.New(o.name + " does not listen at " + step.Address))
+		}
+		err = r.update(n, id, step.Address)
 	case step.Op == membership.OpTransfer:
 		err = r.transfer(n, id)
 	default:

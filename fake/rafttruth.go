@@ -53,6 +53,9 @@ func (r *raft) members() []membership.Member {
 	for i := range members {
 		s, m := &r.head.roster.seats[i], &members[i]
 		m.Name, m.ID, m.Role = nameAt(s.PeerURL), s.hex, s.role()
+		if r.c.config.Strict {
+			m.Address = s.PeerURL
+		}
 		n := r.c.holder(s.hex)
 		if n == nil {
 			m.Wiped = slices.Contains(r.ran, s.ID)

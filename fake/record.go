@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/bootstrap"
 )
 
@@ -16,6 +15,7 @@ type history struct {
 	shown        *entry // the end of its log when it last passed the gate, while on record
 	forgotten    bool   // it has outlived a record
 	fenced       bool   // a recovery has left it out
+	spared       bool   // it is fenced, and a controller has seen the cluster able to do without it
 }
 
 // LoseRecord deletes the record that goes with [Cluster.ReconcilerConfig], so that the cluster has to be adopted. It does
@@ -31,6 +31,7 @@ func (c *Cluster) LoseRecord() bool {
 	}
 	c.note("FAULT the record is lost")
 	c.recordLost, c.insight = true, unseen
+	c.dropReservations()
 	for _, n := range c.nodes {
 		if n.disk != nil {
 			n.disk.onRecord, n.disk.shown, n.disk.forgotten = false, nil, true
@@ -43,7 +44,7 @@ func (c *Cluster) LoseRecord() bool {
 
 // noteStored is called when a controller has stored what it saw in an authoritative observation.
 func (c *Cluster) noteStored() {
-	c.insight, c.recordLost = stored, false
+	c.insight, c.recordLost, c.approved = stored, false, false
 	for _, n := range c.nodes {
 		if c.answers(n) && !n.disk.onRecord && c.engine.serves(n) {
 			n.disk.onRecord, n.disk.everOnRecord = true, true
@@ -64,15 +65,14 @@ func (c *Cluster) vanished() bool {
 // Rescue has a person try to recover the cluster, whether or not it needs that, by the plan of a [quorate.Reconciler] with
 // [Cluster.ReconcilerConfig]. The person begins, stops every member, forces a cluster of one on the best survivor, and
 // finishes. It reports whether that was done: the library may refuse, the survivor's machine may be down, and an
-// ephemeral disk would not outlive the stop.
+// ephemeral disk would not outlive the stop. Nobody tries beside a recovery that has been approved.
 //
 // Writes that the survivor lacks are given up. A recovery that may begin while the cluster has quorum breaks KeepQuorum.
 func (c *Cluster) Rescue() bool {
-	defer func(intercept func(Call) Fate, sight sight) { c.intercept, c.sight = intercept, sight }(c.intercept, c.sight)
-	c.intercept, c.sight = nil, sight{}
+	tool, done := c.tool()
+	defer done()
 	ctx := context.Background()
-	tool, err := quorate.New(c.ReconcilerConfig())
-	if err != nil || !c.engine.formed() || c.config.EphemeralDisks {
+	if !c.engine.formed() || c.config.EphemeralDisks || c.approved {
 		return false
 	}
 	plan, err := tool.PlanRecovery(ctx)
@@ -108,17 +108,24 @@ func (c *Cluster) force(keep []string) {
 			kept = append(kept, n)
 		}
 	}
-	for _, n := range c.nodes {
-		if d := n.disk; d != nil {
-			d.excused = d.excused || !n.holdsShare() || !c.engine.belongs(n)
-			d.onRecord, d.shown, d.lostStamp, d.fenced = false, nil, "", !slices.Contains(kept, n)
-		}
-	}
+	c.fenceAllBut(kept)
 	c.engine.force(kept)
 	for _, n := range c.nodes {
 		if c.stopLingering(n); n.proc != nil && n.proc.phase != crashed {
 			c.end(n)
 		}
 	}
+}
+
+// fenceAllBut notes that a recovery is about to leave every other disk out.
+func (c *Cluster) fenceAllBut(kept []*node) {
+	for _, n := range c.nodes {
+		n.freed = false
+		if d := n.disk; d != nil {
+			d.excused = d.excused || !n.holdsShare() || !c.engine.belongs(n)
+			d.onRecord, d.shown, d.lostStamp, d.fenced = false, nil, "", !slices.Contains(kept, n)
+		}
+	}
 	c.alarms = nil
+	c.dropReservations()
 }

@@ -71,3 +71,17 @@ func (c *Cluster) judgeUpgrade(call Call, before *lineup) {
 		c.violate(VotersLast, call.String()+" put a voter on "+n.slot.Revision+" while the data node "+old.name+" runs "+old.slot.Revision)
 	}
 }
+
+// ForbidRevision says that the revision must not follow those that run, as a goal's From would tell a controller.
+func (c *Cluster) ForbidRevision(revision string) {
+	c.forbiddenRevisions = append(c.forbiddenRevisions, revision)
+}
+
+func (c *Cluster) hasForbidden() bool {
+	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.proc != nil && slices.Contains(c.forbiddenRevisions, n.slot.Revision) })
+}
+
+// keepsOffForbidden reports whether nobody has a forbidden revision, and a member runs to show a controller which it would follow.
+func (c *Cluster) keepsOffForbidden() bool {
+	return c.forbiddenRevisions != nil && !c.hasForbidden() && slices.ContainsFunc(c.nodes, c.serving)
+}

@@ -54,7 +54,7 @@ func (e Endpoint) Progress() ([]EtcdProgress, error) {
 
 func (r *raft) progress(l *node, id uint64) EtcdProgress {
 	p, n := EtcdProgress{ID: id, State: StateProbe, Match: l.proc.raft.match[id]}, r.c.holder(hex(id))
-	if n == nil || !n.runs() || n.side != l.side {
+	if n == nil || !n.runs() || !n.isLinkedTo(l) {
 		return p
 	}
 	if p.State = StateReplicate; n.proc.raft.readyAt > r.c.now {

@@ -119,6 +119,19 @@ func TestReplicas(t *testing.T) {
 	}
 }
 
+func TestReplicasFallOnlyForAClusterThatIsToSleep(t *testing.T) {
+	awake := membership.Goal{Members: membership.Ordinals("db", 3)}
+	asleep := awake
+	asleep.Asleep = true
+	sleep := membership.Step{Op: membership.OpSleep, Member: "db-2"}
+	if got := set.Replicas(3, sleep, asleep); got != 2 {
+		t.Errorf("a sleep leaves %d replicas", got)
+	}
+	if got := set.Replicas(3, sleep, awake); got != 3 {
+		t.Errorf("the sleep of a recovery leaves %d replicas, and the survivor may be above them", got)
+	}
+}
+
 // An operator that follows Revision has no evicted manager come back ahead of its data nodes.
 func TestRevisionKeepsTheManagersTemplateUntilTheirTurn(t *testing.T) {
 	managers, data := kube.StatefulSet{Name: "m"}, kube.StatefulSet{Name: "d"}
@@ -138,7 +151,7 @@ func TestRevisionKeepsTheManagersTemplateUntilTheirTurn(t *testing.T) {
 	m, d := "v1", "v1"
 	for _, next := range forecast.Steps {
 		m, d = managers.Revision(m, next.Step, goal), data.Revision(d, next.Step, goal)
-		got = append(got, next.Step.String()+": "+m+" "+d)
+		got = append(got, next.String()+": "+m+" "+d)
 	}
 	want := []string{"start m-2: v1 v1", "restart d-1: v1 v2", "restart d-0: v1 v2", "restart m-2: v2 v2", "restart m-1: v2 v2", "restart m-0: v2 v2"}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -38,7 +38,7 @@ func (s StatefulSet) ordinal(member string) (int32, bool) {
 
 // Replicas returns the replica count that a step implies, given the present one. A start raises it to reach the member.
 // A delete lowers it only if the member is the highest and the goal has no use for its name; any other is recreated
-// blank, and waits at its gate.
+// blank, and waits at its gate. A sleep lowers it below the member while the goal is Asleep; delete its pod too.
 //
 // Write the count with the resourceVersion that you read the present one at, and not at all if a newer goal has been
 // seen: under that one, the name may belong to a voter again.
@@ -46,8 +46,10 @@ func (s StatefulSet) Replicas(present int32, step membership.Step, goal membersh
 	n, ours := s.ordinal(step.Member)
 	switch {
 	case !ours:
-	case step.Op == membership.OpStart:
+	case step.Op == membership.OpStart, step.Op == membership.OpRebuild:
 		return max(present, n+1)
+	case step.Op == membership.OpSleep && goal.Asleep:
+		return min(present, n)
 	case step.Op == membership.OpDelete && n == present-1 &&
 		!slices.ContainsFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == step.Member }):
 		return n

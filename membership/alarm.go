@@ -58,7 +58,7 @@ func (s *state) keepsGoodCopies(step *proposal) *Refusal {
 		harmful = s.mayBeGoodCopy(m) && !s.standsInTheWay(m)
 	case OpTransfer, OpPromote:
 		harmful = s.c.corrupt(m)
-	case OpAdd: // a newcomer is given the leader's data
+	case OpAdd, OpAddVoter: // a newcomer is given the leader's data
 		harmful = anyMember(s.c.Members, func(o *Member) bool { return o.Leader && s.c.corrupt(o) })
 	default:
 	}

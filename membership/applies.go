@@ -4,7 +4,13 @@ package membership
 func (s *state) applies(step *proposal) *Refusal {
 	m := step.member
 	switch step.op {
-	case OpAdd, OpStart:
+	case OpSleep:
+		return s.sleepsBetweenSteps(step)
+	case OpReaddress:
+		return s.mayReaddress(step)
+	case OpRebuild:
+		return notApplicable(step, "only a Reconciler takes that step, in a recovery that a person has approved")
+	case OpAdd, OpAddVoter, OpStart:
 		return s.mayEnter(step)
 	case OpPromote:
 		return s.learnerHasCaughtUp(step)
@@ -47,11 +53,14 @@ func notApplicable(step *proposal, why string) *Refusal {
 
 // mayEnter keeps a name from being used while its old disk is there, and a member from running without its own.
 func (s *state) mayEnter(step *proposal) *Refusal {
-	m := step.member
+	m, op := step.member, step.op
+	if op == OpAddVoter {
+		op = OpAdd
+	}
 	switch {
 	case m.isRemains(), !m.isLasting() && s.sameName(step.at, (*Member).isRemains) != nil:
 		return wait(ReasonNameInUse, "the disk of the last member named "+m.Name+" must be deleted before the name is used again.")
-	case m.inCluster() && step.op == OpAdd:
+	case m.inCluster() && op == OpAdd:
 		return notApplicable(step, "it is a member already")
 	case m.inCluster() && m.Health != Absent:
 		return notApplicable(step, "it has a process")
@@ -60,7 +69,7 @@ func (s *state) mayEnter(step *proposal) *Refusal {
 	case m.diskLost():
 		// A voter that has forgotten its votes and its log can elect two leaders in one term.
 		return blocked(ReasonDiskLost, m.label()+" has lost its disk, and must not run under its old ID. Remove it, and add it anew.")
-	case m.Role == None && s.join(m, step.role) != step.op:
+	case m.Role == None && s.join(m, step.role) != op:
 		return notApplicable(step, "that is not the engine's next step for a newcomer")
 	}
 	for _, p := range s.open {
@@ -101,9 +110,13 @@ func mayRestart(step *proposal) *Refusal {
 	case m.inCluster() && (m.Wiped || m.Ephemeral):
 		return blocked(ReasonDiskLost, m.label()+" would come back without its disk. Replace it instead.")
 	case m.Health == Unknown && !m.heardOnly():
-		return wait(ReasonMemberNotUp, step.doing()+" must wait, because "+m.condition()+", and it may be holding quorum.")
+		return mayHoldQuorum(step)
 	}
 	return nil
+}
+
+func mayHoldQuorum(step *proposal) *Refusal {
+	return wait(ReasonMemberNotUp, step.doing()+" must wait, because "+step.member.condition()+", and it may be holding quorum.")
 }
 
 // dataLeavesFirst is rule 7, with deletesOnlyRemains: a member's data is drained, and then come the engine's own steps in

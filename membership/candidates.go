@@ -46,6 +46,9 @@ func (p *planner) chooseCandidates() {
 		}
 		slices.SortFunc(all, order)
 	}
+	if !p.goal.Ordered && len(all) > p.goal.Voters {
+		p.spreadOut(all[:p.goal.Voters], all[p.goal.Voters:])
+	}
 	for _, c := range all[min(p.goal.Voters, len(all)):] {
 		p.places[c.slot].unused = true
 	}

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -42,6 +43,7 @@ func Check(c Cluster, s Step, p Policy) error {
 	if err := s.validate(&st.policy.Engine); err != nil {
 		return err
 	}
+	st.standInForPendingVoters()
 	i, refusal := st.target(&s)
 	if refusal == nil {
 		if s.Role == "" {
@@ -70,6 +72,15 @@ func (s *Step) validate(e *Engine) error {
 		}
 	}
 	return nil
+}
+
+// standInForPendingVoters gives a place to each voter whose direct add is pending, so that it can be made to land.
+func (s *state) standInForPendingVoters() {
+	for k := range s.open {
+		if p := &s.open[k]; p.Step.Op == OpAddVoter && p.at < 0 {
+			p.at = s.standIn(p.Step.Member)
+		}
+	}
 }
 
 // target finds the member that a caller's step means.
@@ -115,10 +126,12 @@ func (p *proposal) doing() string { return doing(p.op, p.member) }
 // To add such a rule, write a function like these and list it here. The first refusal is the one that the user is told.
 func (s *state) check(op Op, i int, role Role) (int, *Refusal) {
 	step := &proposal{op: op, at: i, member: s.member(i), role: role, finishing: s.finishes(op, i)}
-	if refusal := s.applies(step); refusal != nil {
+	if refusal := cmp.Or(sparesReserved(step), s.applies(step)); refusal != nil {
 		return 0, refusal
 	}
-	step.margin = s.marginAfter(op, i, role)
+	if step.margin = s.marginAfter(op, i, role); op == OpSleep {
+		return step.margin, nil // it is meant to end quorum
+	}
 	for _, rule := range []func(*proposal) *Refusal{
 		s.needsQuorum,
 		s.keepsQuorum,
@@ -143,5 +156,19 @@ func (s *state) engineAgrees(step *proposal) *Refusal {
 	if step.op == OpRestart && step.member.Health == Up && s.c.Busy != "" {
 		return wait(ReasonEngineBusy, step.doing()+" must wait: "+s.c.Busy+".")
 	}
+	if step.op == OpAddVoter {
+		c := s.c
+		c.MaxLearners = MaxMembers // to the engine it is an add that takes no learner's place
+		return s.refuse(&c, OpAdd, step.at)
+	}
 	return s.refuse(&s.c, step.op, step.at)
+}
+
+// sparesReserved is rule 21, with healthToPlanBy: a member that is reserved counts as down, and is left to its holder. An answer
+// from Check alone does not hold: a defragmentation begins, and a moment later a roll restarts another member.
+func sparesReserved(step *proposal) *Refusal {
+	if step.member.Reserved == "" {
+		return nil
+	}
+	return notUp(step.member, step.doing()+" must wait, because ")
 }

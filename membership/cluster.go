@@ -15,6 +15,9 @@ type Cluster struct {
 	// Unready, if set, is the engine's reason why clients must not be let in yet, though it has quorum. The cluster is then
 	// not done.
 	Unready string `json:"unready,omitempty"`
+	// BadCertificate, if set, is the TLS error that keeps members from connecting to each other. A newcomer would meet it
+	// too, so nobody is given up as failed.
+	BadCertificate string `json:"badCertificate,omitempty"`
 	// Leftovers says that the engine still has voting exclusions or drain entries for members that are gone.
 	Leftovers bool `json:"leftovers,omitempty"`
 	// MaxLearners is etcd's --max-learners. Zero means 1, as in etcd.
@@ -52,6 +55,11 @@ type Member struct {
 	// Demoted says that this learner has been a voter, as one can be after an upgrade of etcd to 3.6. It has a voter's claim
 	// to its place and its disk, and no voter is restarted until it votes again. [Track] fills it in.
 	Demoted bool `json:"demoted,omitempty"`
+	// Reserved names whoever has been promised that they may take the member down. No step relies on it or touches it, and
+	// its failure clock stands.
+	Reserved string `json:"reserved,omitempty"`
+	// Waking says that the member has been put to sleep, and has had no time yet to come up. [Track] fills it in.
+	Waking bool `json:"waking,omitempty"`
 	// Failure is filled in by [Track], for a member that is not up.
 	Failure Failure `json:"failure,omitzero"`
 
@@ -59,6 +67,11 @@ type Member struct {
 	Zone string `json:"zone,omitempty"`
 	// Revision is the version of the configuration that it runs. Empty means not known, and is never outdated.
 	Revision string `json:"revision,omitempty"`
+	// Version is that of the engine that it runs. [Track] remembers it while a voter does not say.
+	Version string `json:"version,omitempty"`
+	// Address is the one that the engine lists it under, and HostAddress the one that its name has now, if those are known.
+	Address     string `json:"address,omitempty"`
+	HostAddress string `json:"hostAddress,omitempty"`
 	// Process and Disk are the host's identities for one process and one disk: its incarnations, such as the UIDs of
 	// a pod and of its volume. A step carries them, so that if it lands late it spares their successors.
 	Process string `json:"process,omitempty"`
@@ -67,6 +80,8 @@ type Member struct {
 	Wiped bool `json:"wiped,omitempty"`
 	// Unplaced says that its disk has data which may not be its own. It is not replaced unless the goal says so.
 	Unplaced bool `json:"unplaced,omitempty"`
+	// Fenced marks remains that a recovery has left out. They may have writes that the cluster lacks, so they go last.
+	Fenced bool `json:"fenced,omitempty"`
 	// Ephemeral says that its disk does not outlive its process, so that a restart is a replacement.
 	Ephemeral bool `json:"ephemeral,omitempty"`
 	// Progress is a number that rises while a member catches up, such as its applied index. A voter that lags counts as

@@ -40,7 +40,13 @@ type Engine struct {
 	// React returns the states that c passes through as the engine reacts to a change by itself: it picks new voters,
 	// or elects a leader. Each has the members of c in the same positions. Quorum must hold in all. Nil means none.
 	React func(c Cluster) []Cluster
+	// MayFollow returns why members that run those versions must not be rolled to the next, or nil. The versions are sorted
+	// as text, and there is at least one. Nil means that any may follow any.
+	MayFollow func(running []string, next string) error
 
+	// ListsAddresses says that the engine keeps each member's address until it is told another, by OpReaddress. Without it a
+	// slot can have no Address.
+	ListsAddresses bool
 	// DataNeverVotes says that Quorum and React take no notice of [DataOnly] members. They may then be given the cluster
 	// without those, which saves time in a large one.
 	DataNeverVotes bool
@@ -73,8 +79,8 @@ func (e Engine) JoinsByItself() bool {
 
 func (e *Engine) isZero() bool {
 	hasFunction := slices.Contains([]bool{e.Quorum != nil, e.HasRole != nil, e.Join != nil, e.Leave != nil, e.HandOver != nil,
-		e.Refuse != nil, e.React != nil}, true)
-	hasSetting := slices.Contains([]bool{e.DataNeverVotes, e.DropsDead, e.OneRebalance, e.VotersUpgradeLast, e.MaxFounders != 0}, true)
+		e.Refuse != nil, e.React != nil, e.MayFollow != nil}, true)
+	hasSetting := slices.Contains([]bool{e.ListsAddresses, e.DataNeverVotes, e.DropsDead, e.OneRebalance, e.VotersUpgradeLast, e.MaxFounders != 0}, true)
 	return e.Name == "" && !hasFunction && !hasSetting
 }
 

@@ -7,16 +7,18 @@ import (
 )
 
 // Etcd returns the rule set of Raft as etcd runs it, from 3.6.11 and 3.5.30 on. A newcomer is added as a learner,
-// started and promoted, and the leader hands over by a transfer.
+// started and promoted, and the leader hands over by a transfer. It goes up one minor version at a time, and never down.
 func Etcd() Engine {
 	return Engine{
-		Name:     "etcd",
-		Quorum:   raftQuorum,
-		HasRole:  func(r Role) bool { return r == Learner },
-		Join:     raftJoin,
-		Leave:    func(Member) Op { return OpRemove },
-		HandOver: raftHandOver,
-		Refuse:   func(c Cluster, op Op, _ int) *Refusal { return etcdRefuse(c, op, false) },
+		Name:           "etcd",
+		Quorum:         raftQuorum,
+		HasRole:        func(r Role) bool { return r == Learner },
+		Join:           raftJoin,
+		Leave:          func(Member) Op { return OpRemove },
+		HandOver:       raftHandOver,
+		Refuse:         func(c Cluster, op Op, _ int) *Refusal { return etcdRefuse(c, op, false) },
+		MayFollow:      etcdMayFollow,
+		ListsAddresses: true,
 	}
 }
 

@@ -24,6 +24,8 @@ func urgencyOf(r *Refusal) urgency {
 	switch r.Reason {
 	case ReasonPaused, ReasonNoQuorum, ReasonQuorumLost, ReasonStaleObservation:
 		return overriding
+	case ReasonAddressesChanged, ReasonBadCertificate:
+		return overriding
 	case ReasonMemberCorrupt, ReasonDataUnplaced:
 		return overriding // a step that is tried meanwhile must not hide it
 	}
@@ -31,7 +33,7 @@ func urgencyOf(r *Refusal) urgency {
 		return needsPerson
 	}
 	switch r.Reason {
-	case ReasonMemberNotUp, ReasonMemberUnreachable, ReasonWouldLoseQuorum, ReasonEngineWouldRefuse:
+	case ReasonMemberNotUp, ReasonMemberUnreachable, ReasonReserved, ReasonWouldLoseQuorum, ReasonEngineWouldRefuse:
 		return lingering
 	case ReasonAwaitingReplacement, ReasonNameInUse, ReasonLeaderMustHandOver:
 		return derived
@@ -74,8 +76,23 @@ func (p *planner) lookAgainIn(d time.Duration) {
 
 // explain gives the verdict when there is no step to take.
 func (p *planner) explain() {
-	p.turn++
+	if p.turn++; p.goal.Asleep {
+		p.explainSleep()
+	} else {
+		p.explainAwake()
+	}
+	p.conclude()
+}
+
+// explainAwake notes all that keeps a cluster that is meant to run from its goal.
+func (p *planner) explainAwake() {
+	if r := p.forbiddenChange(); r != nil {
+		p.note(-1, r)
+	}
 	switch {
+	case p.margin < 0 && p.allAddressesChanged():
+		p.obstacle.refusal = nil // the want of quorum, which a stage may have noted, follows from this
+		p.note(-1, p.addressesChanged())
 	case p.margin < 0:
 		p.note(-1, p.noQuorum())
 	case p.c.Stale:
@@ -94,11 +111,22 @@ func (p *planner) explain() {
 	if p.c.Unready != "" {
 		p.note(-1, wait(ReasonEngineBusy, "the cluster is not ready for clients: "+p.c.Unready+"."))
 	}
+	if p.c.BadCertificate != "" {
+		p.note(-1, badCertificate(&p.c))
+	}
+}
+
+// conclude turns the obstacle that explains the most, or the lack of any, into the decision.
+func (p *planner) conclude() {
 	oldest := p.oldestFinalStep()
 	if p.obstacle.refusal == nil && oldest != nil {
 		p.note(-1, wait(ReasonStepPending, oldest.describe()+". "+oldest.wayOut()))
 	}
 	r := p.obstacle.refusal
+	if r == nil && p.goal.Asleep {
+		p.decision = Decision{Verdict: Done, Reason: ReasonAsleep, Message: "the cluster is asleep, and its disks are kept.", Margin: p.margin}
+		return
+	}
 	if r == nil {
 		p.decision = Decision{Verdict: Done, Reason: ReasonGoalReached, Message: "the cluster matches the goal, and every member is up.", Margin: p.margin}
 		return
@@ -151,12 +179,16 @@ func (p *planner) awaitsTurn(i int) bool {
 func (p *planner) explainMember(i int) {
 	m, in := &p.c.Members[i], &p.intents[i]
 	switch {
-	case p.awaitsTurn(i):
+	case m.Reserved != "":
+		p.note(i, notUp(m, ""))
+	case p.awaitsTurn(i), m.Fenced:
 		p.note(i, wait(ReasonAwaitingReplacement, m.label()+" waits for its turn."))
 	case !in.fills:
 	case m.Health == Up && m.inCluster():
 		if r := misfit(m, &p.goal.Members[in.slot]); r != nil {
 			p.note(i, r)
+		} else if p.movesAddress(i) {
+			p.note(i, wait(ReasonAwaitingReplacement, m.label()+" waits for its turn to move to "+p.goalAddress(i)+"."))
 		}
 	case m.Unplaced:
 		p.note(i, dataUnplaced(m))

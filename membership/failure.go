@@ -9,7 +9,7 @@ import (
 //
 // Its clock runs across processes, because a member in a crash loop gets a new one at every try. It runs only while the
 // cluster has quorum and the member is down, or lags without progress. It starts again from zero when the member is up,
-// when quorum returns, and when the member is given another revision.
+// when quorum returns, and when the member is given another revision or address.
 type Failure struct {
 	// Clock is empty if nobody keeps one. Member.For then stands in for it.
 	Clock Clock `json:"clock,omitempty"`
@@ -134,16 +134,17 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 		return Failure{Restarts: f.Restarts, Idle: f.Idle}
 	}
 	wasRunning := f.Clock == ClockRunning
-	if f.Clock = ClockPaused; !iv.cluster.Stale && f.counts(m) {
+	explained := iv.cluster.Stale || iv.cluster.BadCertificate != "" || m.Reserved != ""
+	if f.Clock = ClockPaused; !explained && f.counts(m) {
 		f.Clock = ClockRunning
 	}
 	// A member in a crash loop may be caught between two processes.
-	stillFails := f.Clock == ClockRunning || m.Health == Absent
+	stillFails := f.Clock == ClockRunning || m.Health == Absent && !explained
 	switch progress := f.judgeProgress(old, m, iv.elapsed); {
 	case progress == steadyProgress:
 		f.For, f.Excused = 0, 0
 	case progress == someProgress:
-	case wasRunning && stillFails && !iv.cluster.Stale:
+	case wasRunning && stillFails:
 		f.advance(m, iv.observed())
 	}
 	if f.Progress = max(f.Progress, m.Progress); m.Snapshot.Sending {
@@ -152,7 +153,7 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 	if f.noteRevision(old, m, iv); old != nil && f.Revision == "" {
 		f.Revision = old.Revision // it has no process now, and the next may have to be like the last
 	}
-	if iv.outage {
+	if iv.outage || iv.readdresses(m) {
 		f.For, f.Excused = 0, 0
 	}
 	return f
@@ -259,6 +260,11 @@ func (f *Failure) noteRevision(old *Sighting, m *Member, iv *interval) {
 // is there, and that is no failure on the old revision.
 func (iv *interval) restarts(m *Member) bool {
 	return slices.ContainsFunc(iv.pending, func(p Pending) bool { return p.mayRestart(m) })
+}
+
+// readdresses reports whether the member is getting another address, at which it has its time anew.
+func (iv *interval) readdresses(m *Member) bool {
+	return slices.ContainsFunc(iv.pending, func(p Pending) bool { return p.Step.Op == OpReaddress && p.Step.ID == m.ID && !p.Refused })
 }
 
 func (p *Pending) mayRestart(m *Member) bool {

@@ -12,10 +12,22 @@ type Goal struct {
 	Members []Slot `json:"members"`
 	// Revision is the configuration that members should run, unless their slot has its own. Empty means any.
 	Revision string `json:"revision,omitempty"`
+	// From, if set, lists the revisions that may be followed by the goal's. While a member is on any other, nobody gets the
+	// new one, and the verdict is Blocked.
+	From []string `json:"from,omitempty"`
+	// Version, if set, is that of the engine in the goal's revision, such as "3.6.4". A change that [Engine.MayFollow] forbids
+	// is Blocked in the same way.
+	Version string `json:"version,omitempty"`
+	// Asleep asks for every process to end, and every disk to be kept. Nothing else is done until it is cleared, and then
+	// the old members are started before the rest of the goal counts.
+	Asleep bool `json:"asleep,omitempty"`
+	// Recover has a Reconciler rebuild a cluster that has lost quorum. The planner ignores it.
+	Recover Approval `json:"recover,omitzero"`
 	// Replace lists IDs to replace. Unlike a name, an ID is spent once the replacement is done.
 	Replace []string `json:"replace,omitempty"`
 	// Voters, if set, makes the voters in Members mere candidates, of which this many are chosen. With too few
-	// candidates the plan waits for one instead of shrinking.
+	// candidates the plan waits for one instead of shrinking. Where the loss of one zone would lose quorum, voters are moved
+	// to candidates in other zones.
 	Voters int `json:"voters,omitempty"`
 	// Ordered says that each pool is a StatefulSet: the host can only create its next ordinal and drop its highest,
 	// and starts processes on its own.
@@ -36,6 +48,19 @@ type Slot struct {
 	Pool      string `json:"pool,omitempty"`
 	Zone      string `json:"zone,omitempty"`
 	Revision  string `json:"revision,omitempty"`
+	// Address, if set, is where the other members are to reach it: for etcd its peer URLs, with commas between them. A member
+	// that is listed under another is moved there, after its restart if it is to have a new revision too.
+	Address string `json:"address,omitempty"`
+}
+
+// An Approval is a person's word that a cluster is to be rebuilt from one member, whatever that loses.
+type Approval struct {
+	// Outage comes from the recovery plan. It names one loss of quorum, and is void once quorum has been seen again.
+	Outage string `json:"outage"`
+	// Member is the survivor whose data is kept, or the member that the snapshot is restored to.
+	Member string `json:"member"`
+	// Snapshot, if set, says which one to restore, in the host's own terms. It takes the place of that member's data.
+	Snapshot string `json:"snapshot,omitempty"`
 }
 
 // Named returns a slot for a voter of each name.

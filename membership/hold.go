@@ -36,6 +36,9 @@ func (p *planner) hold(op Op, name string) *Hold {
 // held reports whether a hold covers the step, and notes it if so.
 func (p *planner) held(op Op, i int) bool {
 	h := p.hold(op, p.member(i).Name)
+	if h == nil && op == OpRestart && p.restartMovesIt(i) {
+		op, h = OpReaddress, p.hold(OpReaddress, p.member(i).Name) // or it would be left where the others do not look for it
+	}
 	if h == nil {
 		return false
 	}

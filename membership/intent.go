@@ -29,6 +29,7 @@ func (p *planner) readGoal(slots map[string]int) {
 	p.intents, p.places = make([]intent, len(p.c.Members)), make([]place, len(p.goal.Members))
 	for k := range p.places {
 		p.places[k] = place{holder: -1, blank: -1, remains: -1}
+		p.addressed = p.addressed || p.goal.Members[k].Address != ""
 	}
 	for i := range p.intents {
 		k, named := slots[p.c.Members[i].Name]
@@ -112,10 +113,10 @@ func (p *planner) overdue(m *Member) bool {
 // every other explanation has to be ruled out first.
 func (p *planner) failed(i int) bool {
 	m := &p.c.Members[i]
-	if !p.overdue(m) {
+	if !p.overdue(m) || m.Reserved != "" || p.c.BadCertificate != "" {
 		return false
 	}
-	return !m.Unplaced && !p.c.corrupt(m) && !p.blamesRevision(i)
+	return !m.Unplaced && !p.c.corrupt(m) && !p.blamesRevision(i) && !p.addressMayCure(i)
 }
 
 // timedOut reports whether a newcomer has made no progress for JoinTimeout.

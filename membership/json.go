@@ -77,13 +77,14 @@ func (n *listLength) UnmarshalJSON(data []byte) error {
 
 // checkLengths refuses a cluster or a goal that has a list of more than MaxMembers entries.
 func checkLengths(field string, data []byte) error {
-	var of struct{ Members, Pending, Tries, Alarms, Replace, Holds listLength }
+	var of struct{ Members, Pending, Tries, Alarms, From, Replace, Holds listLength }
 	_ = json.Unmarshal(data, &of) // as above
 	return cmp.Or(tooLong(field+".members", int(of.Members)), tooLong(field+".pending", int(of.Pending)), tooLong(field+".tries", int(of.Tries)),
-		tooLong(field+".alarms", int(of.Alarms)), tooLong(field+".replace", int(of.Replace)), tooLong(field+".holds", int(of.Holds)))
+		tooLong(field+".alarms", int(of.Alarms)), tooLong(field+".from", int(of.From)), tooLong(field+".replace", int(of.Replace)),
+		tooLong(field+".holds", int(of.Holds)))
 }
 
-// mostHeldOps is enough for every hold to list every op.
+// mostHeldOps is enough for every hold to list a dozen ops.
 const mostHeldOps = 12 * MaxMembers
 
 // heldOps counts the ops in a JSON list of holds, whose own length has been checked.

@@ -33,7 +33,9 @@ func (s *state) keepsQuorum(step *proposal) *Refusal {
 	switch {
 	case !s.losesQuorum(step):
 		return nil
-	case step.op == OpRestart && s.restartIsOutage(s.copy(), step.at):
+	case step.op == OpAddVoter:
+		return s.voterWouldBeNeededAtOnce(step)
+	case step.op.interrupts() && s.restartIsOutage(s.copy(), step.at):
 		if s.policy.AllowDowntime {
 			return nil
 		}
@@ -49,6 +51,18 @@ func (s *state) keepsQuorum(step *proposal) *Refusal {
 	s.land(&after, step.op, step.at, Voter)
 	return wait(ReasonWouldLoseQuorum, step.doing()+" would leave "+tally(after.Members)+", because "+
 		casualties(s.c.Members)+". "+s.policy.wayToReplace())
+}
+
+// voterWouldBeNeededAtOnce refuses the direct add of a voter. If its process then fails to start, there is no quorum left to
+// take it out again.
+func (s *state) voterWouldBeNeededAtOnce(step *proposal) *Refusal {
+	after := s.copy()
+	s.land(&after, step.op, step.at, Voter)
+	r := wait(ReasonWouldLoseQuorum, step.doing()+" would leave "+tally(after.Members)+" until it runs. Add it as a learner, and promote it then.")
+	if !anyMember(s.c.Members, func(m *Member) bool { return m.Role == Voter && m.Health != Up }) {
+		r.Verdict = Blocked
+	}
+	return r
 }
 
 // losesQuorum reports whether the step ends quorum or, where there is none, takes it further out of reach.
@@ -100,6 +114,9 @@ func (s *state) explainNoQuorum() *Refusal {
 		return blocked(ReasonQuorumLost, "quorum is lost, and too few disks are left for it to return, with "+facts+
 			". Bring the disks back, or follow the recovery plan.")
 	}
+	if s.c.BadCertificate != "" {
+		return badCertificate(&s.c)
+	}
 	return wait(ReasonNoQuorum, "there is no quorum, with "+facts+
 		". Membership cannot change until enough are back; if they never will be, follow the recovery plan.")
 }
@@ -129,6 +146,8 @@ func (s *state) firstUnchecked() *Member {
 // notUp is the wait for a member that is not up. Its message starts with lead.
 func notUp(m *Member, lead string) *Refusal {
 	switch {
+	case m.Reserved != "":
+		return wait(ReasonReserved, lead+m.condition()+". That ends when it is released, or at its deadline.")
 	case m.Witness == Heard && m.Exit != Stopping:
 		return wait(ReasonMemberUnreachable, lead+m.condition()+". It is kept. "+mendTheRoute)
 	case m.Exit == Stopping:

@@ -1,6 +1,9 @@
 package membership
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // The names for the states that a member can be in.
 
@@ -17,6 +20,12 @@ func (m *Member) leads() bool     { return m.Leader && m.Health == Up }
 
 // hasVoted reports whether the member is a voter, or was one until the engine demoted it.
 func (m *Member) hasVoted() bool { return m.Role == Voter || m.Role == Learner && m.Demoted }
+
+// hasProcess reports whether the host has one for the member. A blank one that the gate keeps waiting counts as Absent.
+func (m *Member) hasProcess() bool { return m.Process != "" || m.Health != Absent }
+
+// lastRevision returns the revision of the member's process, or of its last if it has none.
+func (m *Member) lastRevision() string { return cmp.Or(m.Revision, m.Failure.Revision) }
 
 // isGone reports whether the member is known not to run.
 func (m *Member) isGone() bool { return m.Health == Down || m.Health == Absent }
@@ -47,8 +56,10 @@ func (m *Member) heardOnly() bool { return m.Health == Unknown && m.Witness == H
 
 // runsUnchecked reports whether the member is known to be at work, though no step may rely on it.
 func (m *Member) runsUnchecked() bool {
-	return m.heardOnly() || m.Health == Unknown && m.Exit == Stopping
+	return m.heardOnly() || m.Health == Unknown && m.mayGoAtAnyMoment()
 }
+
+func (m *Member) mayGoAtAnyMoment() bool { return m.Exit == Stopping || m.Reserved != "" }
 
 // isBeingRestarted reports whether the member is between two processes, or has had the new one for a moment only.
 func (m *Member) isBeingRestarted() bool {

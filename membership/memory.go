@@ -51,7 +51,7 @@ func (m Memory) Outdates(stored Memory) bool {
 	sameMembers := slices.EqualFunc(m.Members, stored.Members, func(a, b Sighting) bool { return a.withoutTimes() == b.withoutTimes() })
 	samePending := slices.EqualFunc(m.Pending, stored.Pending, func(a, b Pending) bool { return a.Step == b.Step && a.Refused == b.Refused })
 	sameTries := slices.EqualFunc(m.Tries, stored.Tries, func(a, b Tries) bool { return a.Name == b.Name && a.Count == b.Count })
-	if !sameMembers || !samePending || !sameTries {
+	if slices.Contains([]bool{sameMembers, samePending, sameTries, m.Outage.Equal(stored.Outage)}, false) {
 		return true
 	}
 	gap := m.At.Sub(stored.At)
@@ -60,9 +60,10 @@ func (m Memory) Outdates(stored Memory) bool {
 }
 
 // clockRuns reports whether time spent in this state has to be stored now and then, since a long gap does not count.
-func (s Sighting) clockRuns() bool { return s.Health != Up && (s.Role != None || s.Health != Absent) }
+// Nothing depends on how long a member has had no process, so a cluster that is asleep causes no writes either.
+func (s Sighting) clockRuns() bool { return s.Health != Up && s.Health != Absent }
 
 func (s Sighting) withoutTimes() Sighting {
-	s.For, s.DrainFor, s.Failure = 0, 0, s.Failure.withoutTimes()
+	s.For, s.DrainFor, s.WakeWithin, s.Failure = 0, 0, min(s.WakeWithin, 1), s.Failure.withoutTimes()
 	return s
 }

@@ -23,6 +23,8 @@ func (m *Member) condition() string {
 		text = m.label() + " has lost its disk"
 	case m.Unplaced:
 		text = "the disk of " + m.label() + " has data that cannot be shown to be its own and up to date"
+	case m.Reserved != "":
+		text = m.label() + " is reserved by " + m.Reserved
 	case m.Exit == Stopping && (m.Health == Up || m.Health == Unknown):
 		text = m.label() + " has been asked to stop, and may still run"
 	case m.heardOnly():
@@ -119,6 +121,14 @@ func doing(op Op, m *Member) string {
 		return "deleting " + m.label()
 	case OpRestart:
 		return "restarting " + m.label()
+	case OpAddVoter:
+		return "adding " + m.label() + " as a voter"
+	case OpSleep:
+		return "putting " + m.label() + " to sleep"
+	case OpReaddress:
+		return "changing the address of " + m.label()
+	case OpRebuild:
+		return "rebuilding the cluster on " + m.label()
 	default:
 		return "clearing the exclusions"
 	}
@@ -135,6 +145,10 @@ func actMessage(op Op, reason Reason, m *Member) string {
 		return doing(op, m) + " on its own disk, because its process has ended."
 	case ReasonRestartStuckMember:
 		return doing(op, m) + " on its own disk, because nothing else brings it up: " + m.condition() + "."
+	case ReasonFallingAsleep:
+		return doing(op, m) + ", and keeping its disk."
+	case ReasonMoveAddress:
+		return doing(op, m) + ", which is listed under " + m.Address + "."
 	case ReasonRetryDrain:
 		return doing(op, m) + ", which was interrupted, in order to begin it again."
 	case ReasonRetryLastRevision:

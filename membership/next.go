@@ -27,6 +27,7 @@ type planner struct {
 	revisions revisions
 	holds     map[string][]*Hold // by member; "" for all
 	tries     map[string]Tries
+	addressed bool // some slot has an address
 	// startingTogether carries a full start through a forecast, in which the first to start would already restore quorum.
 	startingTogether bool
 
@@ -67,6 +68,7 @@ func (p *planner) chooseRepairFirst() bool {
 		p.finishPending,
 		p.removeFailed,
 		p.revive,
+		p.readdress,
 		p.undoDepartures,
 		p.unseatCorrupt,
 		p.promote,
@@ -74,8 +76,14 @@ func (p *planner) chooseRepairFirst() bool {
 		p.admit,
 		p.shrink,
 		p.restart,
+		p.deleteFenced,
 	}
-	if p.startingTogether {
+	switch {
+	case p.goal.Asleep:
+		stages = []func() bool{p.finishPending, p.fallAsleep}
+	case p.isWaking():
+		stages = []func() bool{p.finishPending, p.revive}
+	case p.startingTogether:
 		stages = slices.Insert(stages, 0, p.revive)
 	}
 	return slices.ContainsFunc(stages, func(stage func() bool) bool { return stage() })
@@ -161,9 +169,13 @@ func (p *planner) attempt(op Op, i int, reason Reason) bool {
 func (p *planner) step(op Op, i int) Step {
 	m := p.member(i)
 	step := Step{Op: op, Member: m.Name, ID: m.ID, Process: m.Process, Disk: m.Disk}
+	if op == OpReaddress {
+		step.Address = p.goalAddress(i)
+	}
 	if !op.isAny(OpAdd, OpStart, OpRestart) {
 		return step
 	}
+	step.Address = p.address(i)
 	step.Role, step.HoldsData, step.Pool, step.Zone = p.role(i), m.HoldsData, m.Pool, p.zone(i)
 	if step.Role == None {
 		step.Role = "" // a blank process that the goal no longer names

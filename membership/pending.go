@@ -85,8 +85,14 @@ func (c *Cluster) outstanding(step *Step) (at int, open bool) {
 		return -1, step.createsMember()
 	}
 	switch m := &c.Members[at]; step.Op {
-	case OpAdd:
+	case OpAdd, OpAddVoter:
 		open = !m.inCluster()
+	case OpSleep:
+		open = m.Process == step.Process && m.hasProcess()
+	case OpReaddress:
+		open = m.inCluster() && !sameAddress(m.Address, step.Address)
+	case OpRebuild:
+		open = !m.hasProcess()
 	case OpStart:
 		open = m.Health == Absent && !m.isRemains()
 	case OpPromote:
@@ -168,11 +174,13 @@ func (s *state) survivesPending(step *proposal) *Refusal {
 // risky reports whether a step can change the margin.
 func (s *state) risky(op Op, i int) bool {
 	switch m := s.member(i); op {
-	case OpStart:
+	case OpStart, OpRebuild:
 		return false
+	case OpAddVoter:
+		return i >= 0
 	case OpAdd:
 		return i >= 0 && !s.policy.Engine.has(Learner)
-	case OpRestart, OpDelete:
+	case OpRestart, OpDelete, OpSleep, OpReaddress:
 		return m.inCluster() && m.Health == Up
 	default:
 		return true

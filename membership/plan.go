@@ -122,11 +122,18 @@ func (p *planner) settle(m *Member, n int) {
 		}
 	case OpStart, OpRestart:
 		m.Health, m.For, m.Revision, m.Detail = Up, p.policy.StableFor, step.Revision, ""
-		m.Exit, m.Witness, m.Failure = "", NoWitness, Failure{}
+		m.Exit, m.Witness, m.Failure, m.Waking, m.NeedsRestart = "", NoWitness, Failure{}, false, false
+		if p.goal.Version != "" && step.Revision == p.goalRevision(p.at) {
+			m.Version = p.goal.Version
+		}
 		if m.Role == None && engine.JoinsByItself() {
 			m.Role, m.HoldsData = cmp.Or(step.Role, Voter), step.HoldsData
 		}
 		m.Zone, m.Pool = step.Zone, step.Pool
+	case OpSleep:
+		m.Process, m.Revision, m.Exit, m.Leader = "", "", "", false
+	case OpReaddress:
+		m.Health, m.For, m.Address, m.HostAddress = Up, max(m.For, p.policy.StableFor), step.Address, ""
 	case OpDrain:
 		m.Drain = Drained
 	default:

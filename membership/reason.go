@@ -7,6 +7,9 @@ type Reason string
 // Reasons to be done, or to act.
 const (
 	ReasonGoalReached         Reason = "GoalReached"
+	ReasonAsleep              Reason = "Asleep" // the goal says so, and no process is left
+	ReasonFallingAsleep       Reason = "FallingAsleep"
+	ReasonMoveAddress         Reason = "MoveAddress"         // a member is listed under another address than its slot's
 	ReasonReplaceFailedMember Reason = "ReplaceFailedMember" // a voter has been failing for ReplaceAfter
 	ReasonReplaceWipedMember  Reason = "ReplaceWipedMember"  // a member's disk is gone
 	ReasonReplaceMember       Reason = "ReplaceMember"       // the goal asks for it, or for a change that only a replacement can make
@@ -56,6 +59,11 @@ const (
 	ReasonMemberCorrupt       Reason = "MemberCorrupt"
 	ReasonDataUnplaced        Reason = "DataUnplaced"        // a disk has data that may not be its member's
 	ReasonCannotChangeInPlace Reason = "CannotChangeInPlace" // a member's zone, pool or share of the data is not its slot's
+	ReasonReserved            Reason = "Reserved"            // somebody has reserved a member
+	ReasonCannotSleep         Reason = "CannotSleep"         // a member's disk would go with its process
+	ReasonRevisionForbidden   Reason = "RevisionForbidden"   // the goal's revision must not follow one that runs
+	ReasonAddressesChanged    Reason = "AddressesChanged"    // there is no quorum, and every voter is listed under an old address
+	ReasonBadCertificate      Reason = "BadCertificate"
 )
 
 // Reasons that only [Check] gives, for steps that [Next] does not propose.

@@ -14,7 +14,7 @@ func (p *planner) finishPending() bool {
 		if !op.final() {
 			continue
 		}
-		if p.intents[o.at].removalPending && !op.isAny(OpRestart, OpPromote) {
+		if p.intents[o.at].removalPending && !op.isAny(OpRestart, OpPromote, OpSleep) {
 			op = p.departure(o.at)
 		}
 		if op == "" || p.held(op, o.at) || p.resting(op, o.at) {
@@ -66,7 +66,7 @@ func (p *planner) removeFailed() bool {
 func (p *planner) revive() bool {
 	// Until the cluster is whole, even a member that is leaving may be needed: for its vote, or for its good copy.
 	needsEveryone := p.margin < 0 || p.c.Stale || p.startingTogether
-	needsEveryone = needsEveryone || p.c.corruption() != nil
+	needsEveryone = needsEveryone || p.c.corruption() != nil || p.isWaking()
 	hopeless := p.quorumLost()
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]

@@ -7,6 +7,9 @@ import (
 // restart rolls the members that are up onto their revision.
 func (p *planner) restart() bool {
 	votersWait := p.outageMayBeSpared() || p.best(p.awaitsItsVoteBack, p.lowestFirst) >= 0
+	if p.best(p.isDueAtNewAddress, p.lowestFirst) >= 0 {
+		return false // one member moves at a time
+	}
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
 		if !p.awaitsUpdate(i) || m.hasVoted() && votersWait {

@@ -1,6 +1,9 @@
 package membership
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A revision that we have just rolled out says nothing about a member that fails on it. The rules in this file keep such
 // a member's disk, and stop the roll at it.
@@ -37,6 +40,9 @@ func runningRevisions(members []Member) revisionSet {
 type revisions struct {
 	running, awaited revisionSet
 	data             *dataRevisions
+	// forbidden is set, once judged is, if the goal's revision must not follow those that run.
+	forbidden *Refusal
+	judged    bool
 }
 
 // proven reports whether a member like that one is up on the revision.
@@ -73,7 +79,7 @@ func (p *planner) blamesRevision(i int) bool {
 		return true
 	}
 	// Nobody has seen it up. Its revision is new if the others are being moved to it, or if the goal has moved on from it.
-	return m.Role == Voter && (p.rollingOut(m.Revision, m.Role) || p.outdated(i))
+	return m.Role == Voter && (p.rollingOut(m.Revision, m.Role) || p.outdated(i) || p.isToChange(i))
 }
 
 // goalRevision returns the revision that the goal has for member i.
@@ -87,7 +93,7 @@ func (p *planner) goalRevision(i int) string {
 // revision returns the revision that member i should run now.
 func (p *planner) revision(i int) string {
 	want := p.goalRevision(i)
-	if kept := p.votersGoLast(i, want); kept != "" {
+	if kept := cmp.Or(p.keepsOffForbidden(i, want), p.votersGoLast(i, want), p.comesBackWhereListed(i, want)); kept != "" {
 		return kept
 	}
 	if m := &p.c.Members[i]; p.goesBack(m, want) {

@@ -47,7 +47,7 @@ func setFields(object map[string]any, words []string) {
 			object["role"] = word
 		case !hasValue:
 			object[key] = true
-		case key == "replace":
+		case key == "replace", key == "from":
 			object[key] = strings.Split(value, ",")
 		case err == nil:
 			object[key] = n

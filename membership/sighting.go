@@ -24,6 +24,10 @@ type Sighting struct {
 	Draining    bool          `json:"draining,omitempty"`
 	DrainFor    time.Duration `json:"drainFor,omitempty"`
 	Demoted     bool          `json:"demoted,omitempty"`
+	// WakeWithin is what is left of the time that a member which has been put to sleep has to come up in.
+	WakeWithin time.Duration `json:"wakeWithin,omitempty"`
+	// Version is the last that a voter or a learner has told.
+	Version string `json:"version,omitempty"`
 	// Disk is set for a newcomer that the cluster has yet to list. Without an ID, that tells one try from the next.
 	Disk string `json:"disk,omitempty"`
 }
@@ -65,7 +69,7 @@ func sight(memory *Memory, c *Cluster, elapsed time.Duration) sightings {
 		m, s := &c.Members[i], &result.members[i]
 		*s = iv.sighting(before[i], m)
 		result.advanced = result.advanced || advanced(before[i], s, c.Stale)
-		m.Demoted = m.Demoted || s.Demoted
+		m.Demoted, m.Waking, m.Version = m.Demoted || s.Demoted, s.WakeWithin > 0, cmp.Or(m.Version, s.Version)
 		if m.For, m.DrainFor, m.Failure = s.For, s.DrainFor, s.Failure; m.Health == Up {
 			m.Failure = Failure{}
 		}
@@ -90,9 +94,13 @@ func (iv *interval) sighting(old *Sighting, m *Member) Sighting {
 	if m.isBlankProcess() {
 		s.Disk = m.Disk
 	}
+	if m.Role != DataOnly {
+		s.Version = m.Version
+	}
 	if old == nil {
 		return s
 	}
+	s.Version, s.WakeWithin = cmp.Or(s.Version, old.Version), iv.wakeWithin(old, m)
 	wasVoter := old.Role == Voter && !old.Unconfirmed
 	s.Demoted = m.Role == Learner && (wasVoter || old.Demoted)
 	if old.triesOn(m, iv.pending) && m.Health != Up && old.Health != Up {

@@ -27,8 +27,19 @@ func (s *state) land(c *Cluster, op Op, i int, role Role) {
 		if m.Role = role; s.policy.Engine.has(Learner) {
 			m.Role = Learner
 		}
-	case OpStart, OpRestart, OpDelete:
+	case OpAddVoter:
+		if m.Role = Voter; m.Health == Up {
+			m.Health = Lagging // a process that waits to be added has yet to catch up
+		}
+	case OpStart, OpRestart, OpDelete, OpRebuild:
 		m.Health = Lagging
+	case OpReaddress:
+		// The only voter needs to be reached by nobody.
+		if anyMember(c.Members, func(o *Member) bool { return o != m && o.Role == Voter }) {
+			m.Health = Lagging
+		}
+	case OpSleep:
+		m.Health = Absent
 	case OpPromote:
 		if m.Role == Learner {
 			m.Role = Voter

@@ -27,7 +27,7 @@ type Waited struct {
 // decision of [Next] and the cluster that it was made on, and keep the memory that it returns. It holds nothing up: once
 // the cause is gone, Next goes on.
 //
-// Holds and drains are exempt. A wait with a deadline of its own, such as ReplaceAfter, has that much longer. A step is
+// Holds, reservations and drains are exempt. A wait with a deadline of its own, such as ReplaceAfter, has that much longer. A step is
 // returned as it is; if it fails, ask [Memory.Stalled] whether to call a person.
 func (m Memory) Escalate(d Decision, c Cluster, p Policy, now time.Time) (Memory, Decision) {
 	p.fillDefaults()
@@ -68,7 +68,7 @@ const untimed = Reason("Untimed")
 func stallReason(d *Decision, c *Cluster) Reason {
 	draining := slices.ContainsFunc(c.Members, func(m Member) bool { return m.Drain == Draining && m.Health == Up })
 	switch {
-	case d.Verdict == Blocked, d.Reason == ReasonHeld, d.Reason == ReasonPaused:
+	case d.Verdict == Blocked, d.Reason == ReasonHeld, d.Reason == ReasonPaused, d.Reason == ReasonReserved:
 		return untimed
 	case d.Verdict == Act, d.Reason == ReasonStepRefused:
 		return ReasonStepPending // sending a step and waiting to send it again are one wait

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/quorate-go/quorate/quorum"
@@ -39,6 +40,11 @@ func (s *state) load(c Cluster) (err error) {
 	}
 	slices.SortFunc(s.open, func(a, b openStep) int { return compareSteps(&a.Step, &b.Step) })
 	c.Members = slices.Clone(c.Members)
+	for _, p := range s.open {
+		if p.Step.Op == OpSleep {
+			c.Members[p.at].Exit = cmp.Or(c.Members[p.at].Exit, Stopping)
+		}
+	}
 	for i := range c.Members {
 		c.Members[i].Health = healthToPlanBy(&c.Members[i])
 	}
@@ -48,9 +54,9 @@ func (s *state) load(c Cluster) (err error) {
 
 // healthToPlanBy is rule 11 and, with restartsEnded, rule 13: a member that only the leader hears, or that has been asked
 // to stop, is neither relied on nor given up. Taken for down, a voter behind a firewall would lose its disk. Taken for up,
-// one that is about to end would let another be restarted beside it.
+// one that is about to end would let another be restarted beside it. So would one that is reserved.
 func healthToPlanBy(m *Member) Health {
-	if m.outOfReach() || m.Exit == Stopping && m.Health == Up {
+	if m.outOfReach() || m.mayGoAtAnyMoment() && m.Health == Up {
 		return Unknown
 	}
 	return m.Health

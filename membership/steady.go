@@ -7,7 +7,7 @@ func (s *state) othersAreSteady(step *proposal) *Refusal {
 		return nil
 	}
 	if ill := lowestThat(s.c.Members, func(o *Member) bool { return isPeer(step, o) && o.Health != Up }); ill != nil {
-		if ill.runsUnchecked() {
+		if ill.runsUnchecked() || ill.Reserved != "" {
 			return notUp(ill, step.doing()+" must wait, because ")
 		}
 		return wait(ReasonMemberNotUp, step.doing()+" must wait, because "+ill.condition()+". Bring it back, replace it, or set AllowDegraded.")
@@ -68,7 +68,7 @@ func (s *state) awaitsPendingOfPeers(step *proposal) *Refusal {
 
 func (s *state) willTakeDown(p openStep) bool {
 	if p.Step.Op != OpRestart {
-		return p.Step.Op.removes()
+		return p.Step.Op.removes() || p.Step.Op == OpReaddress
 	}
 	// A restart that the cluster has since become too small for will never be finished, so nothing waits for it.
 	return s.policy.AllowDowntime || !s.restartIsOutage(s.copy(), p.at)

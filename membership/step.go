@@ -8,7 +8,8 @@ import (
 // Op is a kind of step.
 type Op string
 
-// The ops. Start, Restart, Stop and Delete are the host's to carry out, and the others the engine's.
+// The ops that every host and driver knows. Start, Restart, Stop and Delete are the host's to carry out, and the others the
+// engine's.
 const (
 	OpAdd      Op = "add"      // add the member, as a learner if the engine has them
 	OpStart    Op = "start"    // ask for its process, and for a disk if it has none
@@ -24,21 +25,41 @@ const (
 	OpRestart  Op = "restart"  // replace its process with one of the step's revision, on the same disk
 )
 
+// The ops that only a goal's own fields call for. A Reconciler sends one only to a Host or Driver that says it handles it.
+const (
+	// OpSleep is the host's: end the process, keep the disk, and start no other until asked to. Unlike a stop, it says
+	// that the member is to run again.
+	OpSleep Op = "sleep"
+	// OpReaddress is the engine's: list the member under Step.Address.
+	OpReaddress Op = "readdress"
+	// OpRebuild is the host's: a start, whose gate will say to force a cluster of one or to restore a snapshot.
+	OpRebuild Op = "rebuild"
+)
+
+// OpAddVoter adds a member that votes at once, before it runs. [Next] never proposes it. It is there for [Check] to judge code
+// that does so.
+const OpAddVoter Op = "add-voter"
+
 // OnHost reports whether the host carries the op out, and not the engine.
-func (o Op) OnHost() bool { return o.isAny(OpStart, OpRestart, OpStop, OpDelete) }
+func (o Op) OnHost() bool { return o.isAny(OpStart, OpRestart, OpStop, OpDelete, OpSleep, OpRebuild) }
 
 func (o Op) isAny(ops ...Op) bool { return slices.Contains(ops, o) }
 
 // final reports whether the op cannot be undone. Once such a step may have been sent, it is never called off.
-func (o Op) final() bool { return o.isAny(OpPromote, OpRemove, OpStop, OpDelete, OpRestart) }
+func (o Op) final() bool { return o.isAny(OpPromote, OpRemove, OpStop, OpDelete, OpRestart, OpSleep) }
 
 // takesDown reports whether the op takes its member's vote away, for a while or for good.
-func (o Op) takesDown() bool { return o.isAny(OpRestart, OpExclude, OpRemove, OpStop) }
+func (o Op) takesDown() bool { return o.interrupts() || o.isAny(OpExclude, OpRemove, OpStop) }
+
+// interrupts reports whether the op may take its member away for a while. The others cannot reach one at a new address until it
+// listens there.
+func (o Op) interrupts() bool { return o == OpRestart || o == OpReaddress }
 
 func (o Op) removes() bool { return o == OpRemove || o == OpStop }
 
 func (o Op) valid() bool {
-	return o.isAny(OpAdd, OpStart, OpPromote, OpTransfer, OpDrain, OpUndrain, OpExclude, OpClear, OpRemove, OpStop, OpDelete, OpRestart)
+	return o.isAny(OpAdd, OpStart, OpPromote, OpTransfer, OpDrain, OpUndrain, OpExclude, OpClear, OpRemove, OpStop, OpDelete, OpRestart,
+		OpSleep, OpReaddress, OpRebuild, OpAddVoter)
 }
 
 // A Step is one thing to do to one member.
@@ -58,6 +79,8 @@ type Step struct {
 	Pool      string `json:"pool,omitempty"`
 	Zone      string `json:"zone,omitempty"`
 	Revision  string `json:"revision,omitempty"`
+	// Address is set for those and for readdress, if the member's slot has one.
+	Address string `json:"address,omitempty"`
 }
 
 // String returns the op and the member, as in "remove etcd-2".
@@ -75,7 +98,7 @@ func (s *Step) same(t *Step) bool {
 }
 
 // createsMember reports whether the step is a newcomer's first, whose name the cluster need not have yet.
-func (s *Step) createsMember() bool { return s.ID == "" && s.Op.isAny(OpAdd, OpStart) }
+func (s *Step) createsMember() bool { return s.ID == "" && s.Op.isAny(OpAdd, OpAddVoter, OpStart) }
 
 // Verdict is the kind of a decision.
 type Verdict string

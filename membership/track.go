@@ -32,7 +32,10 @@ type Memory struct {
 	Tries []Tries `json:"tries,omitempty"`
 	// Stall is kept by [Memory.Escalate]. Clear it when the goal changes.
 	Stall Stall `json:"stall,omitzero"`
-	// Kept is when Stall, and the fields of each Sighting from Failure on, were last updated. An older version of this package
+	// Outage is when the list of members was first found stale, unless it has been authoritative since. It tells one loss of
+	// quorum from the next.
+	Outage time.Time `json:"outage,omitzero"`
+	// Kept is when Stall, Outage, and the fields of each Sighting from Failure on, were last updated. An older version of this package
 	// updates At and not those, so they are discarded unless the two times are equal.
 	Kept time.Time `json:"kept,omitzero"`
 }
@@ -42,16 +45,16 @@ func (m Memory) current() Memory {
 	if m.Kept.Equal(m.At) {
 		return m
 	}
-	m.Kept, m.Stall, m.Members = m.At, Stall{}, slices.Clone(m.Members)
-	for i := range m.Members {
-		s := &m.Members[i]
-		s.Failure, s.Unconfirmed, s.Draining, s.DrainFor, s.Demoted, s.Disk = s.inherited(), false, false, 0, false, ""
+	m.Kept, m.Stall, m.Outage, m.Members = m.At, Stall{}, time.Time{}, slices.Clone(m.Members)
+	for i, s := range m.Members {
+		m.Members[i] = Sighting{Name: s.Name, ID: s.ID, Role: s.Role, Process: s.Process, Revision: s.Revision, Health: s.Health,
+			For: s.For, Progress: s.Progress, Failure: s.inherited()}
 	}
 	return m
 }
 
 // Track folds an observation made at now into the memory. It returns the new memory, and the cluster with Pending,
-// Tries, and each member's For, Failure and DrainFor filled in from it.
+// Tries, and each member's For, Failure, DrainFor, Demoted and Waking filled in from it.
 //
 // Time during which nobody was observing does not count as time down: a gap of over two minutes adds nothing to the
 // clock of a member that is not up. A member that is up, in the same process, before and after a gap counts as having
@@ -81,6 +84,9 @@ func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
 	}
 	next.Tries = countTries(&m, &c, seen.still, elapsed)
 	if c.Stale {
+		if next.Outage = m.Outage; next.Outage.IsZero() {
+			next.Outage = at
+		}
 		next.Members = append(next.Members, unlisted(&m, &c, seen.still)...)
 	}
 	c.Pending, c.Tries = slices.Clone(next.Pending), slices.Clone(next.Tries)
@@ -136,7 +142,7 @@ func stillPending(old []Pending, c *Cluster, elapsed time.Duration) []Pending {
 		p.Age, p.Idle = add(p.Age, elapsed), add(p.Idle, elapsed)
 		at, open := c.outstanding(&p.Step)
 		// The host's word on its own processes holds even while the engine's list is stale.
-		hostKnows := at >= 0 && p.Step.Op.isAny(OpStart, OpRestart)
+		hostKnows := at >= 0 && p.Step.Op.isAny(OpStart, OpRestart, OpSleep, OpRebuild)
 		cannotTell := c.Stale && !hostKnows
 		lapsed := (p.Refused || !p.Step.Op.final()) && p.Idle > undoableFor
 		if (open || cannotTell) && !lapsed {

@@ -57,7 +57,7 @@ func (p *planner) votersGoLast(i int, want string) string {
 		return ""
 	}
 	m := &p.c.Members[i]
-	own := cmp.Or(m.Revision, m.Failure.Revision)
+	own := m.lastRevision()
 	switch {
 	case own == want, p.mustLeaveRevision(m):
 		return ""
@@ -82,7 +82,7 @@ func (p *planner) mustLeaveRevision(m *Member) bool {
 // revisionOfVoters returns the revision that the other voters are leaving for the wanted one, or the wanted one if they all
 // have it. It is empty if none tells.
 func (p *planner) revisionOfVoters(i int, want string) string {
-	revision := func(j int) string { return cmp.Or(p.c.Members[j].Revision, p.c.Members[j].Failure.Revision) }
+	revision := func(j int) string { return p.c.Members[j].lastRevision() }
 	model := p.best(func(j int) bool { return p.c.Members[j].Role == Voter && revision(j) != "" }, func(j, k int) int {
 		return cmp.Or(first(p.goalRevision(j) == want, p.goalRevision(k) == want), first(p.pool(j) == p.pool(i), p.pool(k) == p.pool(i)),
 			first(p.c.Members[j].Health == Up, p.c.Members[k].Health == Up), first(revision(j) != want, revision(k) != want), p.lowestFirst(j, k))

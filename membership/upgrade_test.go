@@ -31,8 +31,8 @@ func TestVotersUpgradeLast(t *testing.T) {
 			forecast, err := membership.Plan(s.cluster, s.goal, s.policy)
 			var got []string
 			for _, d := range forecast.Steps {
-				if d.Step.Revision != "" {
-					got = append(got, d.Step.String()+" "+d.Step.Revision)
+				if d.Revision != "" {
+					got = append(got, d.String()+" "+d.Revision)
 				}
 			}
 			want := strings.Split(test.want, ", ")

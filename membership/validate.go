@@ -124,7 +124,7 @@ func (g *Goal) validate(e *Engine) (map[string]int, error) {
 		return nil, err
 	}
 	slots := make(map[string]int, len(g.Members))
-	return slots, cmp.Or(g.validateSlots(e, slots), g.validateReplaceAndHolds())
+	return slots, cmp.Or(g.validateSlots(e, slots), g.validateReplaceAndHolds(), g.validateVersion(e), g.Recover.validate())
 }
 
 func (g *Goal) validateSizes() error {
@@ -135,6 +135,8 @@ func (g *Goal) validateSizes() error {
 		return tooLong("goal.members", len(g.Members))
 	case len(g.Replace) > MaxMembers:
 		return tooLong("goal.replace", len(g.Replace))
+	case len(g.From) > MaxMembers:
+		return tooLong("goal.from", len(g.From))
 	case len(g.Holds) > MaxMembers:
 		return tooLong("goal.holds", len(g.Holds))
 	case g.Voters < 0 || g.Voters > MaxMembers:
@@ -161,12 +163,29 @@ func (g *Goal) validateSlots(e *Engine, slots map[string]int) error {
 		} else if problem := roleProblem(s.Role, e); problem != "" {
 			return badAt("goal.members", i, ".role", problem)
 		}
+		if problem := addressProblem(s.Address, e); problem != "" {
+			return badAt("goal.members", i, ".address", problem)
+		}
 		if s.HoldsData && !e.has(DataOnly) {
 			return badAt("goal.members", i, ".holdsData", "the engine "+e.Name+" has nothing to drain")
 		}
 	}
 	if voters == 0 {
 		return bad("goal.members", "has no voter")
+	}
+	return g.validateAddressesDiffer()
+}
+
+func (a *Approval) validate() error {
+	const longestSnapshot = 2048
+	switch {
+	case *a == Approval{}:
+	case a.Outage == "":
+		return bad("goal.recover.outage", "is empty; take it from the recovery plan")
+	case nameProblem(a.Member) != "":
+		return bad("goal.recover.member", nameProblem(a.Member))
+	case len(a.Snapshot) > longestSnapshot:
+		return bad("goal.recover.snapshot", fmt.Sprintf("has %d bytes, and the limit is %d", len(a.Snapshot), longestSnapshot))
 	}
 	return nil
 }

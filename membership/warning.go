@@ -21,17 +21,20 @@ type WarningKind string
 const (
 	WarnCorrupt        WarningKind = "Corrupt"        // the engine has raised [AlarmCorrupt]
 	WarnNoSpace        WarningKind = "NoSpace"        // the engine has raised [AlarmNoSpace]
+	WarnBadCertificate WarningKind = "BadCertificate" // members cannot connect to each other
 	WarnDataUnplaced   WarningKind = "DataUnplaced"   // a member's disk has data that may not be its own
 	WarnMemberNotUp    WarningKind = "MemberNotUp"    // a voter or a holder of data is not up
 	WarnUnreachable    WarningKind = "Unreachable"    // the leader hears a member that we cannot reach
 	WarnNoWitness      WarningKind = "NoWitness"      // a voter is on its way to being replaced, and nobody could confirm that it is down
 	WarnMemberStopping WarningKind = "MemberStopping" // a member has been asked to stop, and still runs
 	WarnLongDrain      WarningKind = "LongDrain"      // a drain has taken longer than StallAfter
+	WarnOldAddress     WarningKind = "OldAddress"     // a member is listed under another address than its name has
+	WarnCriticalZone   WarningKind = "CriticalZone"   // the loss of one zone would lose quorum
 )
 
 func (k WarningKind) gravity() int {
-	return slices.Index([]WarningKind{WarnCorrupt, WarnNoSpace, WarnDataUnplaced, WarnMemberNotUp, WarnUnreachable,
-		WarnNoWitness, WarnMemberStopping, WarnLongDrain}, k)
+	return slices.Index([]WarningKind{WarnCorrupt, WarnNoSpace, WarnBadCertificate, WarnDataUnplaced, WarnMemberNotUp, WarnUnreachable,
+		WarnNoWitness, WarnMemberStopping, WarnLongDrain, WarnOldAddress, WarnCriticalZone}, k)
 }
 
 // Warnings returns what is known to be wrong with a cluster, the gravest first.
@@ -45,6 +48,13 @@ func Warnings(c Cluster, p Policy) []Warning {
 		if m := &c.Members[i]; m.inCluster() || m.Unplaced {
 			all = appendWarnings(all, m, &c, &p)
 		}
+	}
+	if c.BadCertificate != "" {
+		all = append(all, Warning{Kind: WarnBadCertificate, Message: badCertificate(&c).Message})
+	}
+	if zone := c.criticalZone(&p.Engine); zone != "" {
+		all = append(all, Warning{Kind: WarnCriticalZone, Message: "the loss of the zone " + zone +
+			" would lose quorum. Give the goal candidates or slots in other zones."})
 	}
 	slices.SortStableFunc(all, func(a, b Warning) int {
 		return cmp.Or(a.Kind.gravity()-b.Kind.gravity(), CompareNames(a.Member, b.Member), cmp.Compare(a.Message, b.Message))
@@ -91,13 +101,18 @@ func appendWarnings(all []Warning, m *Member, c *Cluster, p *Policy) []Warning {
 	if m.Drain == Draining && p.StallAfter > 0 && m.DrainFor >= p.StallAfter {
 		warn(WarnLongDrain, m.label()+" has been draining for "+brief(m.DrainFor)+". Check that its data is still moving.")
 	}
+	if addressesDiffer(m.Address, m.HostAddress) {
+		warn(WarnOldAddress, m.label()+" is listed under "+m.Address+", and its name has the address "+m.HostAddress+
+			". Give its slot the right one as its Address.")
+	}
 	return all
 }
 
 // downUnconfirmed reports whether m is a voter that is taken for down on our word alone.
 func (m *Member) downUnconfirmed() bool {
 	confirmed := m.Witness != NoWitness || m.diskLost() || m.Exit == Ended
-	return m.Role == Voter && m.Health == Down && !confirmed
+	onTheClock := m.Role == Voter && m.Health == Down && m.Reserved == ""
+	return onTheClock && !confirmed
 }
 
 const mendTheRoute = "Check the route to it, and its certificates."
@@ -105,4 +120,10 @@ const mendTheRoute = "Check the route to it, and its certificates."
 func dataUnplaced(m *Member) *Refusal {
 	return blocked(ReasonDataUnplaced, m.condition()+". The disk is kept. Put the right disk or its stamp back, and restart the member; "+
 		"or give the data up, by Replace or by deleting the disk.")
+}
+
+// badCertificate is a wait, since the members go on by themselves once their certificates have been renewed.
+func badCertificate(c *Cluster) *Refusal {
+	return wait(ReasonBadCertificate, "members cannot connect to each other: "+c.BadCertificate+
+		". Nobody is replaced for that, and no recovery is needed. Renew the certificates.")
 }

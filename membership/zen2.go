@@ -23,6 +23,7 @@ func Zen2() Engine {
 		Leave:             zen2Leave,
 		Refuse:            zen2Refuse,
 		React:             zen2React,
+		MayFollow:         zen2MayFollow,
 		DataNeverVotes:    true,
 		DropsDead:         true,
 		VotersUpgradeLast: true,

@@ -1,12 +1,15 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"slices"
 	"strconv"
-	"strings"
+	"syscall"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -27,11 +30,9 @@ func (d *Driver) Apply(ctx context.Context, step membership.Step, v quorate.View
 	id, err := strconv.ParseUint(step.ID, 16, 64)
 	switch {
 	case step.Op == membership.OpAdd:
-		urls := strings.Split(d.config.PeerURL(step.Member), ",")
-		for _, url := range urls {
-			if err := checkURL(url); err != nil {
-				return quorate.Refused(err)
-			}
+		urls, bad := checkedURLs(cmp.Or(step.Address, d.config.PeerURL(step.Member)))
+		if bad != nil {
+			return quorate.Refused(bad)
 		}
 		_, err = client.MemberAddAsLearner(ctx, urls)
 	case err != nil:
@@ -41,6 +42,12 @@ func (d *Driver) Apply(ctx context.Context, step membership.Step, v quorate.View
 			return quorate.Refused(err)
 		}
 		_, err = client.MemberPromote(ctx, id)
+	case step.Op == membership.OpReaddress:
+		urls, bad := checkedURLs(step.Address)
+		if bad = cmp.Or(bad, keepsLearnerFlag(step.ID, &v), d.listensAt(ctx, urls, &step, &v)); bad != nil {
+			return quorate.Refused(bad)
+		}
+		_, err = client.MemberUpdate(ctx, id, urls)
 	case step.Op == membership.OpRemove:
 		_, err = client.MemberRemove(ctx, id)
 	case step.Op == membership.OpTransfer:
@@ -69,6 +76,45 @@ func (d *Driver) receiver(ctx context.Context, step *membership.Step, v *quorate
 		return nil, errors.New("the view shows no voter that could take the call")
 	}
 	return d.clients.get(ctx, to.Endpoint)
+}
+
+func checkedURLs(address string) ([]string, error) {
+	urls := splitURLs(address)
+	for _, url := range urls {
+		if err := checkURL(url); err != nil {
+			return nil, err
+		}
+	}
+	return urls, nil
+}
+
+// keepsLearnerFlag refuses to update a learner on servers before 3.5.31 and 3.6.12, which would then list it as a voter.
+func keepsLearnerFlag(id string, v *quorate.View) error {
+	isLearner := slices.ContainsFunc(v.Nodes, func(n quorate.Node) bool { return n.Member.ID == id && n.Member.Role == membership.Learner })
+	if isLearner && slices.ContainsFunc(v.Nodes, func(n quorate.Node) bool { return n.Member.Version != "" && isBefore(n.Member.Version, 31, 12) }) {
+		return errors.New("this version of etcd makes a voter of a learner whose peer URLs change; list its ID under Replace")
+	}
+	return nil
+}
+
+// listensAt returns an error if a member that is up plainly is not at its new peer URLs. etcd would take them, and the member would
+// go on working by calling the others, so nothing would show the mistake until the next had moved too.
+//
+// Silence or a refused certificate proves nothing: peer URLs need not be open to a controller.
+func (d *Driver) listensAt(ctx context.Context, urls []string, step *membership.Step, v *quorate.View) error {
+	if !slices.ContainsFunc(v.Nodes, func(n quorate.Node) bool { return n.Member.ID == step.ID && n.Member.Health == membership.Up }) {
+		return nil
+	}
+	for _, url := range urls {
+		var dns *net.DNSError
+		switch cluster, _, err := d.askPeer(ctx, url); {
+		case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, http.ErrSchemeMismatch), errors.As(err, &dns) && dns.IsNotFound:
+			return fmt.Errorf("%s does not listen at %s (%w); give it a revision with which it does", step.Member, url, err)
+		case err == nil && cluster != v.ClusterID:
+			return fmt.Errorf("a member of cluster %s answers at %s", cluster, url)
+		}
+	}
+	return nil
 }
 
 // stillAnswers looks at a learner one last time, since etcd would promote it even if it had just died.

@@ -13,6 +13,10 @@ import (
 // quorate.Discover; the addresses in the report are client URLs.
 func (d *Driver) Ask(ctx context.Context, endpoint string) (bootstrap.Report, error) {
 	d.clients.prune(func(e string) bool { return e == endpoint })
+	// This comes first, since the client would take all of the caller's time to fail.
+	if err := d.handshakeError(ctx, endpoint); err != nil {
+		return bootstrap.Report{}, err
+	}
 	client, err := d.clients.get(ctx, endpoint)
 	if err != nil {
 		return bootstrap.Report{}, err

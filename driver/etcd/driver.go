@@ -13,13 +13,15 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
 )
 
 // Config says how to reach the members. PeerURL and ClientURL are required.
 type Config struct {
 	// PeerURL and ClientURL return the URLs that the member of that name has, or will have. They must reach that one
-	// member, not a load balancer. PeerURL may give several, with commas between them, as etcd's flag takes them.
+	// member, not a load balancer. PeerURL may give several, with commas between them, as etcd's flag takes them. A
+	// slot's Address outranks it.
 	PeerURL, ClientURL func(name string) string
 
 	// Client has your TLS, credentials and dial options. Its endpoints are ignored, and without a logger it is silent.
@@ -48,7 +50,10 @@ type Driver struct {
 	strict  atomic.Bool
 }
 
-var _ quorate.Driver = (*Driver)(nil)
+var (
+	_ quorate.Driver = (*Driver)(nil)
+	_ quorate.OptIn  = (*Driver)(nil)
+)
 
 // New returns a Driver. It connects to nothing yet.
 func New(c Config) (*Driver, error) {
@@ -82,18 +87,27 @@ func (d *Driver) Engine() membership.Engine {
 	return membership.Etcd()
 }
 
-// peerURLs returns the peer URLs of the member of that name.
-func (d *Driver) peerURLs(name string) []string {
-	urls := strings.Split(d.config.PeerURL(name), ",")
+// Handles implements [quorate.OptIn]. The driver changes peer URLs, and [NewInitial] renders the settings of a recovery.
+func (d *Driver) Handles(op membership.Op) bool {
+	return op == membership.OpReaddress || op == membership.OpRebuild
+}
+
+// splitURLs returns the URLs of an address.
+func splitURLs(address string) []string {
+	urls := strings.Split(address, ",")
 	for i := range urls {
-		urls[i] = strings.TrimSuffix(urls[i], "/")
+		urls[i] = strings.TrimSuffix(strings.TrimSpace(urls[i]), "/")
 	}
 	return urls
 }
 
-// isAt reports whether a listed member has one of that name's peer URLs.
-func (d *Driver) isAt(m *listed, name string) bool {
-	return slices.ContainsFunc(d.peerURLs(name), func(url string) bool { return slices.Contains(m.PeerURLs, url) })
+// peerURLs returns the peer URLs of the member of that name.
+func (d *Driver) peerURLs(name string) []string { return splitURLs(d.config.PeerURL(name)) }
+
+// isAt reports whether a listed member has one of the peer URLs of a known name: those of the config, or those on record.
+func (d *Driver) isAt(m *listed, known bootstrap.Peer) bool {
+	has := func(url string) bool { return slices.Contains(m.PeerURLs, url) }
+	return slices.ContainsFunc(d.peerURLs(known.Name), has) || known.Address != "" && slices.ContainsFunc(splitURLs(known.Address), has)
 }
 
 // Close closes the connections. The driver cannot be used afterwards.

@@ -17,7 +17,13 @@ type Initial struct {
 	PeerURL string // --initial-advertise-peer-urls
 	Cluster string // --initial-cluster
 	State   string // --initial-cluster-state
-	Token   string // --initial-cluster-token; set for a founder only
+	Token   string // --initial-cluster-token; set for a founder only, and for a restore
+
+	// These are set only in a recovery, for a Host that handles OpRebuild.
+	Force bool // --force-new-cluster
+	// Snapshot is the one to restore before etcd is started. Move the data directory aside, and run etcdutl with
+	// [Initial.RestoreArgs].
+	Snapshot string
 }
 
 // NewInitial renders what a gate has admitted. Of the config it needs only PeerURL.
@@ -42,6 +48,12 @@ func NewInitial(s bootstrap.Settings, c Config) (Initial, error) {
 	case bootstrap.Join:
 		peers = s.Peers // etcd wants every member's URL, those of learners and of the dead included
 	case bootstrap.Resume:
+	case bootstrap.Force:
+		in.Force = true
+	case bootstrap.Restore:
+		if in.Snapshot, in.Token = s.Snapshot, s.Token; s.Snapshot == "" || s.Token == "" {
+			return Initial{}, errors.New("etcd: the settings of a restore need a snapshot and a token")
+		}
 	default:
 		return Initial{}, fmt.Errorf("etcd: the action %q starts no process", s.Action)
 	}
@@ -90,5 +102,15 @@ func (in Initial) Flags() []string {
 	if in.Token != "" {
 		flags = append(flags, "--initial-cluster-token="+in.Token)
 	}
+	if in.Force {
+		flags = append(flags, "--force-new-cluster")
+	}
 	return flags
+}
+
+// RestoreArgs returns the arguments for etcdutl that restore a snapshot from that file into a data directory, which must not
+// exist.
+func (in Initial) RestoreArgs(file, dataDir string) []string {
+	return []string{"snapshot", "restore", "--name=" + in.Name, "--data-dir=" + dataDir, "--initial-advertise-peer-urls=" + in.PeerURL,
+		"--initial-cluster=" + in.Cluster, "--initial-cluster-token=" + in.Token, "--", file}
 }

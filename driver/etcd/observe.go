@@ -45,6 +45,7 @@ func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, er
 		view.Nodes = d.nodes(&q, probes, source, view.Authoritative)
 		view.Alarms = alarms(probes, source)
 	}
+	view.BadCertificate = d.blameCertificates(ctx, probes, view.Nodes)
 	if view.Authoritative {
 		d.askWitness(ctx, view.Nodes, probes, source)
 	}
@@ -66,7 +67,7 @@ func (d *Driver) askAll(ctx context.Context, q *quorate.Query, probes []*probe) 
 		}
 		for _, k := range q.Known {
 			if cancel := cancels[k.Name]; cancel != nil && k.ID != "" && !slices.ContainsFunc(p.list, func(m listed) bool {
-				return hex(m.ID) == k.ID || d.isAt(&m, k.Name)
+				return hex(m.ID) == k.ID || d.isAt(&m, k)
 			}) {
 				cancel()
 			}
@@ -128,7 +129,7 @@ func (d *Driver) askRest(ctx context.Context, q *quorate.Query, probes []*probe,
 // started has no name.
 func (d *Driver) nameOf(q *quorate.Query, m *listed) (name string, known bool) {
 	for _, k := range q.Known {
-		if k.Name != "" && d.isAt(m, k.Name) {
+		if k.Name != "" && d.isAt(m, k) {
 			return k.Name, true
 		}
 	}
@@ -176,7 +177,9 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 		node.Address, node.Started = strings.Join(m.PeerURLs, ","), len(m.ClientURLs) > 0
 		node.Member = membership.Member{ID: hex(m.ID), Role: membership.Voter, Leader: m.ID == leader && !m.IsLearner}
 		name, known := d.nameOf(q, m)
-		node.Member.Name = name
+		if node.Member.Name = name; known {
+			node.Member.HostAddress = d.config.PeerURL(name)
+		}
 		if m.IsLearner {
 			node.Member.Role = membership.Learner
 		}
@@ -189,7 +192,7 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 			}
 			itself := p.answeredBy(m.ID, source.clusterID)
 			if p.judge(&node.Member, itself); itself {
-				node.Term, node.Index = p.status.RaftTerm, p.status.RaftIndex
+				node.Term, node.Index, node.Member.Version = p.status.RaftTerm, p.status.RaftIndex, p.status.Version
 			}
 		}
 	}

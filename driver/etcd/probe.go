@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,7 @@ type probe struct {
 	err    error
 
 	clusterID string // from the status, or else from its peer URL
+	expired   string // the error of its peer certificate, if that has expired
 }
 
 // listed is one entry in a list of members, in the form that a peer URL gives it.
@@ -43,6 +45,12 @@ func hex(id uint64) string { return strconv.FormatUint(id, 16) }
 
 // ask probes a member on its own endpoint.
 func (d *Driver) ask(ctx context.Context, p *probe) {
+	if d.askThroughClient(ctx, p); p.status == nil && !ourFault(p.err) {
+		p.err = cmp.Or(d.handshakeError(ctx, p.endpoint), p.err)
+	}
+}
+
+func (d *Driver) askThroughClient(ctx context.Context, p *probe) {
 	ctx, cancel := context.WithTimeout(ctx, d.config.Timeout)
 	defer cancel()
 	if p.client, p.err = d.clients.get(ctx, p.endpoint); p.err != nil {
@@ -201,17 +209,26 @@ func is(err error, targets ...error) bool {
 	})
 }
 
-// ourFault reports whether a probe failed because of our credentials or our client, which says nothing about the member.
+// ourFault reports whether a probe failed because of credentials, certificates or our client, which says nothing about the member.
 func ourFault(err error) bool {
-	return is(err, errClosed, errOtherMember, rpctypes.ErrAuthFailed, rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty,
+	return is(err, errClosed, errOtherMember, errHandshake, rpctypes.ErrAuthFailed, rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty,
 		rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision)
 }
 
 // needsStrictRule reports whether a server of that version refuses to add while any voter is down.
-func needsStrictRule(version string) bool {
+func needsStrictRule(version string) bool { return isBefore(version, 30, 11) }
+
+// isBefore reports whether a version lacks a fix that came with those patch releases of 3.5 and 3.6, or may.
+func isBefore(version string, patchOf35, patchOf36 int) bool {
 	var major, minor, patch int
 	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
 		return true
 	}
-	return major == 3 && (minor < 5 || minor == 5 && patch < 30 || minor == 6 && patch < 11)
+	switch {
+	case major != 3 || minor > 6:
+		return false
+	case minor == 6:
+		return patch < patchOf36
+	}
+	return minor < 5 || patch < patchOf35
 }

@@ -255,7 +255,7 @@ func (s *survey) listed(id string) quorate.Node {
 	default:
 		m.Health, m.Detail = membership.Lagging, "it does not follow the manager"
 	}
-	node.Endpoint = p.endpoint.URL
+	node.Endpoint, m.Version = p.endpoint.URL, p.self.Version
 	return node
 }
 

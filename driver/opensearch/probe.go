@@ -24,9 +24,10 @@ type probe struct {
 }
 
 type identity struct {
-	id    string
-	Name  string   `json:"name"`
-	Roles []string `json:"roles"`
+	id      string
+	Name    string   `json:"name"`
+	Roles   []string `json:"roles"`
+	Version string   `json:"version"`
 }
 
 type localNode struct {

@@ -17,7 +17,8 @@ var unhandled = []scenario.Kind{
 	scenario.Roll, scenario.BadRoll, scenario.BlindRoll, scenario.Replace, // it has no revisions
 	scenario.Pause, scenario.Delay, scenario.Duplicate, // nor a guard against a rival, or its own late calls
 	scenario.Wipe, scenario.Rewind, scenario.Corrupt, // it does not look at a disk
-	scenario.Hide, scenario.Linger, scenario.End, // and takes whatever does not answer for dead
+	scenario.Hide, scenario.Linger, scenario.End, scenario.Wedge, // and takes whatever does not answer for dead
+	scenario.Reserve, scenario.Sleep, scenario.Readdress, scenario.ForbiddenRoll, scenario.Approve, scenario.Expire, // nor does it do these jobs
 }
 
 func TestController(t *testing.T) {

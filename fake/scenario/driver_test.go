@@ -44,6 +44,7 @@ func throughDriver(p membership.Policy) scenario.Factory {
 func TestReconcilerThroughTheEtcdDriver(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		scenario.Check(t, throughDriver(policy()), scenario.Options{Strict: true, Scenarios: budget(100)})
+		scenario.Check(t, throughDriver(policy()), scenario.Options{Strict: true, Scenarios: budget(100),
+			Without: []scenario.Kind{scenario.Expire}}) // the front has no TLS
 	})
 }

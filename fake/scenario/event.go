@@ -26,6 +26,8 @@ func (r *run) nextEvent() {
 	case Pause:
 		r.pause(e)
 		return
+	case Reserve, Sleep, Wake, Readdress, ForbiddenRoll, Approve, Expire:
+		r.doJob(e)
 	case Wait:
 	case Land:
 		r.cluster.LandDelayed()
@@ -75,6 +77,7 @@ func (r *run) changeGoal(e Event) {
 
 func (r *run) newRevision() string {
 	r.revisions++
+	r.goal.From = nil
 	return "v" + strconv.Itoa(r.revisions)
 }
 
@@ -97,6 +100,9 @@ func (r *run) mostLearners() int {
 
 func (r *run) slot(pool string, ordinal int) membership.Slot {
 	s := membership.Slot{Name: pool + "-" + strconv.Itoa(ordinal), Pool: pool, Zone: [...]string{"z0", "z1", "z2"}[ordinal%3]}
+	if r.scheme != "" {
+		s.Address = r.scheme + strings.TrimPrefix(fake.PeerURL(s.Name), "http")
+	}
 	if pool == otherPool {
 		s.Role = r.otherRole()
 	} else {

@@ -27,13 +27,17 @@ func (r *run) finish() error {
 	if err := r.holdStill(); err != nil {
 		return err
 	}
+	r.setAsleep(false)
 	r.cluster.Heal()
 	// A person who has mended things touches the goal, which gives members that have used up their tries another.
 	if r.goal.Generation++; r.bad {
 		r.goal.Revision = r.newRevision()
 		r.announce()
 	}
-	err := r.converge()
+	err := r.settleRecovery()
+	if err == nil {
+		err = r.converge()
+	}
 	if err == nil && r.cluster.LandDelayed() > 0 {
 		err = r.converge()
 	}
@@ -45,6 +49,18 @@ func (r *run) finish() error {
 	}
 	if err == nil {
 		r.count()
+	}
+	return err
+}
+
+// settleRecovery gives a recovery that has been approved its time, and a person one chance to change their mind.
+func (r *run) settleRecovery() error {
+	if r.goal.Recover == (membership.Approval{}) {
+		return nil
+	}
+	err := r.holdStill()
+	if err == nil && r.reconsiderApproval() {
+		err = r.holdStill()
 	}
 	return err
 }

@@ -24,6 +24,7 @@ var weights = [...]weighted{
 	{Stale, 2}, {StoreFailure, 1}, {DropCall, 1}, {LoseReply, 2}, {Delay, 4}, {Duplicate, 2}, {Land, 3}, {CrashController, 3}, {Pause, 6},
 	{BlindRoll, 2}, {Hide, 6}, {Linger, 5}, {End, 4}, {Outage, 3}, {CrashLoop, 3}, {Wedge, 3}, {FillUp, 1}, {Corrupt, 2},
 	{LoseStamp, 3}, {Rewind, 2}, {LoseRecord, 3}, {Rescue, 3}, {Demote, 2},
+	{Reserve, 7}, {Sleep, 4}, {Wake, 2}, {Readdress, 5}, {ForbiddenRoll, 2}, {Approve, 6}, {Expire, 2},
 }
 
 // strictOnly reports whether the weight at k is that of a kind which needs Options.Strict. Those come last, so that they
@@ -44,7 +45,7 @@ func (o *Options) weight(k int) int {
 	case slices.Contains(o.Without, kind),
 		kind == ResizeOthers && !o.hasData() && !o.Learners,
 		!o.Strict && strictOnly(k),
-		o.hasData() && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind, Demote}, kind):
+		o.hasData() && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind, Demote, Readdress, Approve, Expire}, kind):
 		return 0
 	}
 	return weights[k].weight
@@ -90,9 +91,13 @@ func (o *Options) event(d dice) Event {
 		e.Skip = d.of(0, 1, 1, 1, 2, 3, 3)
 	case Pause:
 		e.N, e.Skip, e.Turns = d.of(0, 1, 1, 2), d.of(0, 0, 0, 1, 1, 2, 3), d.of(0, 0, 1, 3)
-	case Hide, End, Linger, Outage, Rescue:
+	case Hide, End, Linger, Outage, Rescue, Reserve:
 		e.Member, e.N = d(6), d.of(0, 0, 0, 1, 1, 2)
-	case Roll, BadRoll, BlindRoll, Heal, Land, LoseRecord:
+	case Approve:
+		e.Member, e.N, e.Skip = d(6), d.of(0, 1, 2, 2, 2, 3), d.of(0, 0, 1)
+	case Sleep:
+		e.N = d(2)
+	case Roll, BadRoll, BlindRoll, Heal, Land, LoseRecord, Wake, Readdress, ForbiddenRoll, Expire:
 	default:
 		e.Member = d(6)
 	}

@@ -25,6 +25,7 @@ type mutant struct {
 	act     func(context.Context, membership.Step) error
 	observe func(context.Context, quorate.Query) (quorate.View, error)
 	apply   func(context.Context, membership.Step, quorate.View) error
+	rewrite func(*membership.Goal)
 	after   func(context.Context, *quorate.Reconciler, quorate.Result)
 }
 
@@ -59,6 +60,9 @@ func mutate(flaw func(*mutant)) scenario.Factory {
 			panic(err)
 		}
 		return func(ctx context.Context, goal membership.Goal) (membership.Verdict, error) {
+			if m.rewrite != nil {
+				m.rewrite(&goal)
+			}
 			m.goal = goal
 			result, err := r.Step(ctx, goal)
 			if m.after != nil {
@@ -299,3 +303,7 @@ func TestMutantRemovesPrimaryWithoutHandover(t *testing.T) {
 		})
 	})
 }
+
+func (mutantHost) Handles(op membership.Op) bool { return op.OnHost() }
+
+func (d mutantDriver) Handles(op membership.Op) bool { return d.Driver.(quorate.OptIn).Handles(op) }

@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 	"time"
@@ -74,7 +75,8 @@ func TestReconcilerInRareScenarios(t *testing.T) {
 // Each of these seeds has a scenario that the Reconciler once failed, and that a quick run does not reach.
 func TestReconcilerInRareStrictScenarios(t *testing.T) {
 	t.Parallel()
-	laterKinds := []scenario.Kind{scenario.Demote} // with them, these seeds have other scenarios
+	laterKinds := []scenario.Kind{scenario.Demote, scenario.Reserve, scenario.Sleep, scenario.Wake, scenario.Readdress, scenario.ForbiddenRoll,
+		scenario.Approve, scenario.Expire} // with them, these seeds have other scenarios
 	for engine, seeds := range map[fake.Engine][]uint64{
 		fake.Etcd:    {273, 297, 3001, 3726, 8096, 11139, 22989, 39199, 55726, 73359, 95173, 96269},
 		fake.Zen2:    {322, 344, 771, 792, 2620, 4865, 6637, 8903, 11686, 12230, 67095, 102780},
@@ -84,6 +86,37 @@ func TestReconcilerInRareStrictScenarios(t *testing.T) {
 			if _, f := scenario.Search(strict(policy()), scenario.Options{Engine: engine, Strict: true, Seed: seed, Scenarios: 1, Without: laterKinds}); f != nil {
 				t.Errorf("%s, seed %d: %v", engine, seed, f)
 			}
+		}
+	}
+}
+
+func TestReconcilerInRareScenariosOfJobs(t *testing.T) {
+	t.Parallel()
+	type events = []scenario.Event
+	for name, s := range map[string]scenario.Scenario{
+		"two members listen at new addresses, and one is to leave": {Seed: 11653, Voters: 3,
+			Events: events{{Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Resize, N: 1}}},
+		"the cluster sleeps in the middle of a move": {Seed: 7701, Voters: 3,
+			Events: events{{Kind: scenario.Roll, Turns: 3}, {Kind: scenario.Readdress}, {Kind: scenario.Sleep}}},
+		"a member has no slot while it is restarted for a move": {Seed: 14234, Voters: 2,
+			Events: events{{Kind: scenario.Readdress}, {Kind: scenario.End, Member: 1}, {Kind: scenario.Resize, N: 1, Turns: 1}, {Kind: scenario.Resize, N: 3}}},
+		"a roll begins while a member is lost between two addresses": {Seed: 16612, Voters: 3,
+			Events: events{{Kind: scenario.Sleep}, {Kind: scenario.BadRoll, Turns: 2}, {Kind: scenario.Readdress, Turns: 7}, {Kind: scenario.Roll}}},
+		"the survivor's disk is put back from an old copy": {Seed: 5983, Voters: 2, Pace: 100 * time.Millisecond,
+			Events: events{{Kind: scenario.Outage}, {Kind: scenario.Approve}, {Kind: scenario.Rewind}}},
+		"the cluster is woken while a controller is paused": {Seed: 14080, Voters: 2, Pace: 100 * time.Millisecond,
+			Events: events{{Kind: scenario.Expire}, {Kind: scenario.Pause, N: 1}, {Kind: scenario.Sleep}, {Kind: scenario.Sleep, Turns: 1}}},
+		"a founder is started to show its disk, while the goal has no slot for it": {Engine: fake.Zen2, Seed: 15724, Voters: 2, Others: 1, Mixed: true,
+			OpaqueDisks: true, Pace: 100 * time.Millisecond,
+			Events: events{{Kind: scenario.Wait, Turns: 2}, {Kind: scenario.Sleep}, {Kind: scenario.Resize, N: 1, Turns: 2}, {Kind: scenario.Resize, N: 2}}},
+		"a member runs on when it is to sleep": {Engine: fake.Zen2, Seed: 9964, Voters: 1, Others: 1,
+			Events: events{{Kind: scenario.Pause, N: 2}, {Kind: scenario.Sleep}, {Kind: scenario.Linger}, {Kind: scenario.Sleep, Turns: 1}}},
+		"a forbidden revision follows a bad one that the record has forgotten": {Seed: 29792, Voters: 3,
+			Events: events{{Kind: scenario.BadRoll, Turns: 1}, {Kind: scenario.LoseRecord}, {Kind: scenario.ForbiddenRoll, Turns: 3}}},
+	} {
+		s.Founded, s.Strict, s.Pace = !s.OpaqueDisks, true, cmp.Or(s.Pace, time.Second)
+		if lines, err := timeline(s, strict(policy())); err != nil {
+			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
 		}
 	}
 }

@@ -68,6 +68,7 @@ type run struct {
 	revisions int
 	bad       bool // the goal's revision cannot run
 	moves     int
+	scheme    string // of the slots' addresses, once they have any
 
 	start   Factory
 	rivals  []*rival

@@ -95,6 +95,24 @@ const (
 	Demote     Kind = "demote"
 )
 
+// Jobs of an operator's, which are generated only for [Options.Strict] too. Leave out those that your controller does not do.
+const (
+	// Reserve has a job reserve the member for N+1 times two minutes. If N is odd, the job takes it down too.
+	Reserve Kind = "reserve"
+	// Sleep makes the goal Asleep. If N is 0 the cluster wakes three days after it has settled, and otherwise at the next Wake.
+	Sleep Kind = "sleep"
+	Wake  Kind = "wake"
+	// Readdress moves etcd's peers between http and https, with a new revision.
+	Readdress Kind = "readdress"
+	// ForbiddenRoll is to a revision that the goal's From forbids. It is rolled on when the faults end.
+	ForbiddenRoll Kind = "forbidden-roll"
+	// Approve kills N members, from this one on, and has a person approve a recovery of etcd; from a snapshot, if Skip is 1. The
+	// approval stays in the goal, whatever happens next.
+	Approve Kind = "approve"
+	// Expire is [fake.Cluster.ExpireCertificates].
+	Expire Kind = "expire"
+)
+
 // Faults of the controller and its calls.
 const (
 	Stale        Kind = "stale"         // the next N+1 observations of the engine are old, where they can be

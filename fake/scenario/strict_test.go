@@ -170,3 +170,29 @@ func TestMutantLeavesATargetWithoutBuckets(t *testing.T) {
 		m.misread(func(n *quorate.Node) { n.Member.NeedsRestart = false })
 	})
 }
+
+func TestMutantIgnoresWhichRevisionMayFollow(t *testing.T) {
+	catchWith(t, scenario.Options{Strict: true}, fake.RevisionOrder, func(m *mutant) {
+		m.rewrite = func(goal *membership.Goal) { goal.From = nil }
+	})
+}
+
+// Its Host takes a sleep for the prelude to a delete, as it may take a stop.
+func TestMutantSleepsWithoutItsDisks(t *testing.T) {
+	catchWith(t, scenario.Options{Strict: true}, "", func(m *mutant) {
+		act := m.act
+		m.act = func(ctx context.Context, s membership.Step) error {
+			if s.Op == membership.OpSleep {
+				s.Op = membership.OpDelete
+			}
+			return act(ctx, s)
+		}
+	})
+}
+
+func TestMutantTakesAnExpiredCertificateForADeadMember(t *testing.T) {
+	restartAfterExpiry := alwaysPlaying(fake.Etcd, scenario.Event{Kind: scenario.Expire}, scenario.Event{Kind: scenario.Restart})
+	catchWith(t, restartAfterExpiry, fake.KeepDisks, func(m *mutant) {
+		m.misview(func(v *quorate.View) { v.BadCertificate = "" })
+	})
+}

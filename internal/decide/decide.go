@@ -6,8 +6,10 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
 )
@@ -17,6 +19,8 @@ const (
 	ReasonEngineUnreachable membership.Reason = "EngineUnreachable"
 	ReasonHostUnreachable   membership.Reason = "HostUnreachable"
 	ReasonObserveAgain      membership.Reason = "ObserveAgain"
+	ReasonNotSupported      membership.Reason = "NotSupported"
+	ReasonRecoveryRefused   membership.Reason = "RecoveryRefused"
 )
 
 // Input is all that a decision depends on, besides the observation.
@@ -24,6 +28,14 @@ type Input struct {
 	Goal   membership.Goal
 	Policy membership.Policy
 	Now    time.Time
+	// Unhandled has the ops that a goal can call for, and that the host or the driver has not said that it handles.
+	Unhandled []membership.Op
+
+	// View and Ended are the driver's own view and Config.Ended. Only a recovery goes by them.
+	View  merge.View
+	Ended []string
+	// Survey is needed if [MayBeginRebuild].
+	Survey Survey
 }
 
 // A Plan is what one Step is to do.
@@ -53,7 +65,12 @@ func Next(merged *merge.Output, in Input) (Plan, error) {
 	if err != nil {
 		return Plan{}, fmt.Errorf("the observation or the rule set is malformed: %w", err)
 	}
-	p := Plan{Decision: d, merged: merged, policy: in.Policy, Warnings: membership.Warnings(merged.Cluster, in.Policy)}
+	p := Plan{Decision: d, merged: merged, policy: in.Policy, Warnings: warnings(merged.Cluster, &in)}
+	if next, news := advanceRebuild(merged, &in); news != "" {
+		p.Record, p.Decision = next, ObserveAgain(news, margin)
+		p.Decision.Reason = bootstrap.ReasonRecovering
+		return p, nil
+	}
 	hasQuorum := !merged.Cluster.Stale && (margin >= 0 || merged.HasQuorum())
 	p.Ready = hasQuorum && merged.Cluster.Unready == ""
 
@@ -71,14 +88,21 @@ func Next(merged *merge.Output, in Input) (Plan, error) {
 	return p, nil
 }
 
+// warnings leaves out that members are not up, if they are meant not to be.
+func warnings(c membership.Cluster, in *Input) []membership.Warning {
+	return slices.DeleteFunc(membership.Warnings(c, in.Policy), func(w membership.Warning) bool {
+		return in.Goal.Asleep && (w.Kind == membership.WarnMemberNotUp || w.Kind == membership.WarnMemberStopping)
+	})
+}
+
 // Acts reports whether there is a step to send.
 func (p *Plan) Acts() bool { return p.Decision.Verdict == membership.Act }
 
-// ReliesOnProcesses reports whether the step is for a member that is up, and could cost quorum: any but an add or a transfer.
+// ReliesOnProcesses reports whether the step is for a member that is up, and could cost quorum that is wanted.
 // Health belongs to the process that was probed, so such a step is safe only if no member has had a new process since.
 func (p *Plan) ReliesOnProcesses() bool {
 	step := &p.Decision.Step
-	if !p.Acts() || step.Op == membership.OpAdd || step.Op == membership.OpTransfer {
+	if !p.Acts() || slices.Contains([]membership.Op{membership.OpAdd, membership.OpTransfer, membership.OpSleep}, step.Op) {
 		return false
 	}
 	for i := range p.merged.Cluster.Members {

@@ -11,7 +11,7 @@ import (
 // cluster returns what the planner is to see: the members that have seats, the remains of those that are out, and
 // whatever else the host has.
 func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
-	c := membership.Cluster{Alarms: f.view.Alarms, Members: make([]membership.Member, 0, len(seats)+1)}
+	c := membership.Cluster{Alarms: f.view.Alarms, BadCertificate: f.view.BadCertificate, Members: make([]membership.Member, 0, len(seats)+1)}
 	c.Stale = !f.view.Authoritative || !f.formed() || f.decision.Action == bootstrap.Refuse
 	if !c.Stale {
 		c.Busy, c.Unready, c.Leftovers, c.MaxLearners = f.view.Busy, f.view.Unready, f.view.Leftovers, f.view.MaxLearners
@@ -27,7 +27,9 @@ func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 		switch {
 		case s.IsOut() || f.record.Phase == bootstrap.Abandoned:
 			if inst != nil {
-				c.Members = append(c.Members, outsider(inst, s.MemberID()))
+				remains := outsider(inst, s.MemberID())
+				remains.Fenced = s.Stage() == seat.Fenced
+				c.Members = append(c.Members, remains)
 			}
 		case f.leftOutOfFounding(s):
 		case nameHasRemains:

@@ -15,11 +15,12 @@ type View struct {
 	Nodes         []*Node
 	Identities    map[string]string
 
-	Busy        string
-	Unready     string
-	Leftovers   bool
-	MaxLearners int
-	Alarms      []membership.Alarm
+	Busy           string
+	Unready        string
+	BadCertificate string
+	Leftovers      bool
+	MaxLearners    int
+	Alarms         []membership.Alarm
 
 	Err error
 }

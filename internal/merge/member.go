@@ -40,6 +40,9 @@ func (f *facts) asEngineSees(s *seat.Seat) membership.Member {
 	}
 	m.Name, m.ID, m.Role, m.HoldsData = s.Name, s.MemberID(), cmp.Or(s.Role, membership.Voter), s.HoldsData
 	m.Leader = m.Leader && m.Role == membership.Voter
+	if f.engine.ListsAddresses {
+		m.Address = s.Address
+	}
 	return m
 }
 

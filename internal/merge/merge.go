@@ -8,6 +8,7 @@ package merge
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/quorate-go/quorate/bootstrap"
@@ -59,7 +60,8 @@ func Merge(in Input) (Output, error) {
 	f = f.under(rec.Bootstrap, decision)
 
 	seats, before := f.updateSeats(readSeats(rec.Bootstrap.Seats), rec.Memory)
-	memory, cluster := membership.Track(before, f.cluster(seats), in.Now)
+	rec.Reservations = inForce(rec.Reservations, in.Now)
+	memory, cluster := membership.Track(before, markReserved(f.cluster(seats), rec.Reservations), in.Now)
 	seats = f.closeGateToLeavers(seats, memory.Pending)
 
 	return Output{
@@ -87,6 +89,9 @@ func (o *Output) Fail(rec Record, step membership.Step, cause string, refused bo
 
 // Instance returns what the host has under a name, or nil.
 func (o *Output) Instance(name string) *Instance { return o.facts.host.instance(name) }
+
+// Evidence returns what is known under each name.
+func (o *Output) Evidence() []bootstrap.Evidence { return slices.Clone(o.facts.evidence) }
 
 // HasQuorum reports whether the members that answer, and those that the leader hears, make a quorum.
 func (o *Output) HasQuorum() bool { return o.facts.makeQuorum(o.Cluster) }

@@ -23,11 +23,17 @@ func (inv *Inventory) RecoveryQuery(rec *bootstrap.Record) Query {
 func (inv *Inventory) query(rec *bootstrap.Record, worthAsking func(*Instance) bool) Query {
 	seats := readSeats(rec.Seats)
 	q := Query{ClusterID: rec.ClusterID, Known: make([]bootstrap.Peer, len(inv.entries)), Ask: make([]string, 0, len(inv.entries))}
+	if rec.Rebuilding() && rec.Rebuild.Admissions > 0 {
+		q.ClusterID = "" // one that is restored from a snapshot has a new one
+	}
 	for i, held := range inv.seatsByName(seats) {
 		e := inv.entries[i]
 		q.Known[i] = bootstrap.Peer{Name: e.name}
 		if held.live != nil {
 			q.Known[i] = peer(held.live)
+		}
+		if q.Known[i].Address == "" && e.slot != nil {
+			q.Known[i].Address = e.slot.Address // a newcomer that has been added has no name yet, and is known only by that
 		}
 		var ask bool
 		switch {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/quorate-go/quorate/bootstrap"
@@ -16,7 +17,8 @@ type Record struct {
 	Bootstrap bootstrap.Record
 	Memory    membership.Memory
 	// TriedGoal is the fingerprint of the goal under which Memory.Tries and Memory.Stall were counted.
-	TriedGoal string
+	TriedGoal    string
+	Reservations []Reservation
 }
 
 // NeedsToken reports whether a merge may claim or adopt a cluster, for which it needs a fresh random token.
@@ -58,7 +60,12 @@ func fingerprint(goal *membership.Goal) string {
 	}
 	sum := hash(goal.Revision) + uint64(goal.Generation)
 	for _, s := range goal.Members {
-		sum += hash(s.Name, string(s.Role), s.Zone, s.Revision)
+		if sum += hash(s.Name, string(s.Role), s.Zone, s.Revision); s.Address != "" {
+			sum += hash(s.Name, s.Address)
+		}
+	}
+	if goal.Asleep || goal.Recover != (membership.Approval{}) {
+		sum += hash(strconv.FormatBool(goal.Asleep), goal.Recover.Outage, goal.Recover.Member, goal.Recover.Snapshot)
 	}
 	return fmt.Sprintf("%016x", sum)
 }

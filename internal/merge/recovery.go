@@ -2,6 +2,7 @@ package merge
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
@@ -22,7 +23,7 @@ func RecoveryEvidence(in Input, ended []string) (_ []bootstrap.Evidence, engineE
 			running++
 		}
 	}
-	anyMayServe := f.view.Err != nil || f.quorumMayReturn(&in.Record, mayRun)
+	anyMayServe := f.view.Err != nil || f.view.BadCertificate != "" || f.quorumMayReturn(&in.Record, mayRun)
 	for i := range all {
 		e, node := &all[i], cmp.Or(f.nodeNamed(all[i].Name), &Node{})
 		if e.Running {
@@ -33,6 +34,9 @@ func RecoveryEvidence(in Input, ended []string) (_ []bootstrap.Evidence, engineE
 		if e.Disk.Index == 0 {
 			e.Disk.Term, e.Disk.Index = node.Term, cmp.Or(node.Index, node.Member.Progress)
 		}
+	}
+	if f.view.Err == nil && f.view.BadCertificate != "" {
+		return all, errors.New(f.view.BadCertificate)
 	}
 	return all, f.view.Err
 }

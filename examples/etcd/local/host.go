@@ -3,6 +3,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,6 +33,8 @@ type Host struct {
 	TwoPeerURLs bool
 	// Revisions has the flags that a revision adds to those.
 	Revisions map[string][]string
+	// Etcdutl runs that program with the arguments. Without it no snapshot can be restored. A snapshot is named by its path.
+	Etcdutl func(args []string) error
 
 	ports ports
 
@@ -43,6 +46,7 @@ type member struct {
 	disk     string
 	zone     string
 	revision string
+	address  string // where it listens to its peers, if that is not its name's PeerURL
 	settings bootstrap.Settings
 	process  *process // nil if none has been asked for
 }
@@ -53,6 +57,11 @@ func (h *Host) PeerURL(name string) string {
 		return h.url("peer "+name) + "," + h.url("second peer "+name)
 	}
 	return h.url("peer " + name)
+}
+
+// OtherPeerURL returns another place where it could, for a slot's Address. With https, Flags must name the peers' certificates.
+func (h *Host) OtherPeerURL(scheme, name string) string {
+	return scheme + "://" + h.ports.address("other peer "+name)
 }
 
 // ClientURL returns where it listens to clients.
@@ -93,6 +102,11 @@ func (h *Host) Observe(context.Context) ([]quorate.Instance, error) {
 	return list, nil
 }
 
+// Handles implements quorate.OptIn.
+func (h *Host) Handles(op membership.Op) bool {
+	return op == membership.OpSleep || op == membership.OpRebuild
+}
+
 // Apply implements quorate.Host. Each op spares any incarnation but the one that the step names.
 func (h *Host) Apply(ctx context.Context, step membership.Step) error {
 	if !filepath.IsLocal(step.Member) || filepath.Base(step.Member) != step.Member {
@@ -101,13 +115,18 @@ func (h *Host) Apply(ctx context.Context, step membership.Step) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m := h.members[step.Member]
+	starts := step.Op == membership.OpStart || step.Op == membership.OpRebuild
+	hasProcess := m != nil && m.process != nil
 	switch {
-	case step.Op == membership.OpStart && (m == nil || m.process == nil):
+	case starts && !hasProcess:
 		return quorate.Refused(h.start(ctx, step))
-	case step.Op == membership.OpRestart && m != nil && m.process != nil && m.process.id == step.Process:
+	case step.Op == membership.OpRestart && hasProcess && m.process.id == step.Process:
 		m.process.stop()
 		m.process = nil
 		return h.start(ctx, step)
+	case step.Op == membership.OpSleep && hasProcess && m.process.id == step.Process:
+		m.process.stop()
+		m.process = nil
 	case step.Op == membership.OpDelete && m != nil && m.disk == step.Disk:
 		return h.destroy(step.Member)
 	}
@@ -132,13 +151,42 @@ func (h *Host) start(ctx context.Context, step membership.Step) error {
 	if m.settings, err = h.Gate.Admit(ctx, name, disk); err != nil {
 		return err
 	}
-	initial, err := etcd.NewInitial(m.settings, etcd.Config{PeerURL: h.PeerURL})
+	m.address = cmp.Or(step.Address, m.address)
+	initial, err := etcd.NewInitial(m.settings, etcd.Config{PeerURL: h.listensAt})
+	if err == nil && initial.Snapshot != "" {
+		err = h.restore(initial, dir)
+	}
 	if err != nil {
 		return err
 	}
 	m.revision = step.Revision
 	m.process, err = h.launch(initial, h.Revisions[step.Revision]...)
 	return err
+}
+
+func (h *Host) listensAt(name string) string {
+	if m := h.members[name]; m != nil && m.address != "" {
+		return m.address
+	}
+	return h.PeerURL(name)
+}
+
+// restore puts a snapshot in place of a data directory. The old one stays until the new one is whole, and is then kept beside it.
+func (h *Host) restore(initial etcd.Initial, dir string) error {
+	if h.Etcdutl == nil {
+		return errors.New("this host has no Etcdutl to restore a snapshot with")
+	}
+	restored := dir + ".restored"
+	if err := os.RemoveAll(restored); err != nil {
+		return err
+	}
+	if err := h.Etcdutl(initial.RestoreArgs(initial.Snapshot, restored)); err != nil {
+		return err
+	}
+	if err := os.Rename(dir, dir+".before-"+rand.Text()); err != nil {
+		return err
+	}
+	return os.Rename(restored, dir)
 }
 
 func (h *Host) destroy(name string) error {
@@ -222,6 +270,8 @@ func (h *Host) Settings(name string) bootstrap.Settings {
 
 // Bypass starts a server by hand, with no gate and unknown to the host. The caller must stop it.
 func (h *Host) Bypass(initial etcd.Initial, flags ...string) (kill func(), err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	p, err := h.launch(initial, flags...)
 	if err != nil {
 		return nil, err

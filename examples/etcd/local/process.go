@@ -47,7 +47,7 @@ func (h *Host) launch(initial etcd.Initial, more ...string) (*process, error) {
 	p := &process{id: rand.Text(), done: make(chan struct{})}
 	p.cmd = exec.Command(h.Program, slices.Concat(initial.Flags(), []string{
 		"--data-dir=" + h.DataDir(name),
-		"--listen-peer-urls=" + h.PeerURL(name),
+		"--listen-peer-urls=" + h.listensAt(name),
 		"--listen-client-urls=" + h.ClientURL(name),
 		"--advertise-client-urls=" + h.ClientURL(name),
 	}, h.Flags, more)...)
