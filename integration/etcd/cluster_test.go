@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"crypto/tls"
 	"flag"
 	"fmt"
 	"os"
@@ -53,13 +54,14 @@ func TestMain(m *testing.M) {
 const patience = 4 * time.Minute
 
 type cluster struct {
-	t      testing.TB
-	host   *local.Host
-	driver *etcd.Driver
-	client clientv3.Config
-	adjust func(*etcd.Config) // if set, changes the config of each new driver
-	config quorate.Config
-	writer *local.Writer
+	t         testing.TB
+	host      *local.Host
+	driver    *etcd.Driver
+	client    clientv3.Config
+	adjust    func(*etcd.Config) // if set, changes the config of each new driver
+	config    quorate.Config
+	writer    *local.Writer
+	authority tls.Certificate
 
 	mu      sync.Mutex
 	began   time.Time

@@ -12,6 +12,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,32 +22,56 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
-// withTLS gives servers, peers and clients one self-signed certificate, and makes each demand it of the others.
+// withTLS gives servers, peers and clients one certificate, and makes each demand it of the others.
 func withTLS(c *cluster) {
+	c.client.TLS = c.issue("both", time.Hour)
+	c.host.Flags = slices.Concat(c.host.Flags, c.tlsFlags("--", "both"), c.tlsFlags("--peer-", "both"), []string{"--bcrypt-cost=4"})
+	c.host.TLS = true
+}
+
+func (c *cluster) certificateFiles(name string) (cert, key string) {
+	return filepath.Join(c.host.Dir, name+"-cert.pem"), filepath.Join(c.host.Dir, name+"-key.pem")
+}
+
+func (c *cluster) tlsFlags(side, name string) []string {
+	cert, key := c.certificateFiles(name)
+	authority, _ := c.certificateFiles("authority")
+	return []string{side + "cert-file=" + cert, side + "key-file=" + key, side + "trusted-ca-file=" + authority, side + "client-cert-auth"}
+}
+
+// issue writes a certificate of that name, which has expired already if its life is negative, and returns a client's config with it.
+// All come from one authority.
+func (c *cluster) issue(name string, life time.Duration) *tls.Config {
+	if c.authority.Leaf == nil && name != "authority" {
+		c.issue("authority", time.Hour)
+	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	c.must(err)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		SerialNumber: big.NewInt(time.Now().UnixNano()), NotBefore: time.Now().Add(-2 * time.Hour), NotAfter: time.Now().Add(life),
+		IsCA: name == "authority", BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		KeyUsage:    x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	template.Subject.Organization = []string{"test"}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	template.Subject.Organization = []string{name}
+	issuer := c.authority
+	if template.IsCA {
+		issuer = tls.Certificate{Leaf: template, PrivateKey: key}
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, &key.PublicKey, issuer.PrivateKey)
 	c.must(err)
 	keyBytes, err := x509.MarshalECPrivateKey(key)
 	c.must(err)
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
-	certFile, keyFile := filepath.Join(c.host.Dir, "cert.pem"), filepath.Join(c.host.Dir, "key.pem")
-	c.must(os.WriteFile(certFile, certPEM, 0o600))
+	certFile, keyFile := c.certificateFiles(name)
+	c.must(os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
 	c.must(os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyBytes}), 0o600))
-	for _, side := range []string{"--", "--peer-"} {
-		c.host.Flags = append(c.host.Flags, side+"cert-file="+certFile, side+"key-file="+keyFile, side+"trusted-ca-file="+certFile, side+"client-cert-auth")
+	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if c.must(err); template.IsCA {
+		c.authority = pair
 	}
-	c.host.Flags, c.host.TLS = append(c.host.Flags, "--bcrypt-cost=4"), true
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certPEM)
-	c.client.TLS = &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
+	roots.AddCert(c.authority.Leaf)
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}
 }
 
 func (c *cluster) enableAuth(via, rootPassword string) {
@@ -86,4 +112,55 @@ func TestRealEtcdWithTLSAndAuth(t *testing.T) {
 	c.lead("a")
 	c.reach(goal("b", "c"))
 	c.tookInOrder("add b", "promote b", "add c", "promote c", "transfer b", "remove a")
+}
+
+// Each of the three certificates expires in turn, and is renewed.
+func TestRealEtcdExpiredCertificates(t *testing.T) {
+	t.Parallel()
+	for _, expired := range []string{"server", "client", "peer"} {
+		t.Run(expired, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, func(c *cluster) {
+				c.issue("server", time.Hour)
+				c.issue("peer", time.Hour)
+				c.client.TLS, c.host.TLS = c.issue("client", time.Hour), true
+				c.host.Flags = slices.Concat(c.host.Flags, c.tlsFlags("--", "server"), c.tlsFlags("--peer-", "peer"))
+			})
+			three := goal(abc...)
+			c.reach(three)
+			c.write()
+			c.lead("a")
+			valid := c.client.TLS
+			if config := c.issue(expired, -time.Hour); expired == "client" {
+				c.client.TLS = config
+			}
+			// Only a new connection meets the certificate.
+			if c.connect(); expired == "peer" {
+				c.must(c.host.Evict("c"))
+			}
+			c.config.Policy.ReplaceAfter = 100 * time.Millisecond
+			namesTheCause := func(r quorate.Result) bool {
+				return r.Decision.Verdict == membership.Wait && strings.Contains(r.Decision.Message, "expired")
+			}
+			c.until(three, namesTheCause)
+			if r := c.staysPut(three, 3); !namesTheCause(r) {
+				t.Fatalf("got %+v", r.Decision)
+			}
+			if expired == "peer" {
+				c.must(c.host.Evict("b"))
+				c.until(three, func(r quorate.Result) bool { return !r.Ready && namesTheCause(r) })
+			}
+			plan, err := c.reconciler().PlanRecovery(t.Context())
+			c.must(err)
+			approved := three
+			approved.Recover = membership.Approval{Outage: plan.Outage, Member: "a"}
+			c.says(c.staysPut(approved, 1), membership.Blocked, quorate.ReasonRecoveryRefused, "expired")
+
+			c.issue(expired, time.Hour)
+			c.client.TLS, c.config.Policy.ReplaceAfter = valid, 0
+			c.connect()
+			c.reach(three)
+			c.neverTook("remove")
+		})
+	}
 }
