@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/quorate-go/quorate"
-	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/fake"
 	"github.com/quorate-go/quorate/membership"
 )
@@ -21,21 +20,6 @@ func (r *rig) forbidWrites() {
 		}
 		return fake.Deliver
 	})
-}
-
-// loseQuorum cuts off b and c for good or for now, and returns the goal with a person's approval of a recovery from a.
-func (r *rig) loseQuorum(fault func(name string)) membership.Goal {
-	g := goal("a", "b", "c")
-	fault("b")
-	fault("c")
-	for range 20 {
-		r.step(g)
-		r.Advance(2 * time.Second)
-	}
-	if g.Recover = r.Approve(false); g.Recover.Member != "a" {
-		r.Fatalf("the approval is %+v", g.Recover)
-	}
-	return g
 }
 
 func refusalReason(err error) membership.Reason {
@@ -154,7 +138,7 @@ func TestAHostAndADriverThatHaveNotOptedInAreSentNoNewOp(t *testing.T) {
 			}
 			return g
 		},
-		"recovery": func(r *rig) membership.Goal { return r.loseQuorum(func(name string) { r.Kill(name) }) },
+		"recovery": func(r *rig) membership.Goal { return r.loseQuorum(r.Kill) },
 	} {
 		r := newRig(t, "a", "b", "c")
 		r.config.Host, r.config.Driver = struct{ quorate.Host }{r.Host()}, struct{ quorate.Driver }{r.Driver()}
@@ -180,22 +164,15 @@ func TestTheStepsOfJobsAreStoredApartFromThoseOfTheFirstRelease(t *testing.T) {
 	}
 }
 
-func TestAnApprovalIsVoidOnceQuorumHasBeenSeenAgain(t *testing.T) {
+func TestAMemberThatIsDownIsNotReservedBesideAnother(t *testing.T) {
 	r := newRig(t, "a", "b", "c")
 	r.reach(goal("a", "b", "c"))
-	freeze := func(name string) { r.Freeze(name) }
-	approved := r.loseQuorum(freeze)
-	r.Heal()
-	r.reach(goal("a", "b", "c"))
-
-	if second := r.loseQuorum(freeze); second.Recover == approved.Recover {
-		t.Fatalf("two outages have the approval %+v", second.Recover)
+	if _, err := r.reconciler().Reserve(t.Context(), "b", "defrag", time.Hour); err != nil {
+		t.Fatal(err)
 	}
-	r.taken = nil
-	for range 50 {
-		if result := r.step(approved); result.Phase != bootstrap.Formed || len(r.taken) > 0 {
-			t.Fatalf("%+v, after %q", result.Decision, r.taken)
-		}
-		r.Advance(2 * time.Second)
+	r.Freeze("c")
+	r.Advance(5 * time.Second)
+	if _, err := r.reconciler().Reserve(t.Context(), "c", "backup", time.Hour); refusalReason(err) != membership.ReasonReserved {
+		t.Errorf("with both reserved, quorum would be lost once c is back; got %v", err)
 	}
 }

@@ -60,7 +60,7 @@ func logWentBack(s *seat.Seat, disk *Disk) bool {
 
 // noteLog raises the point that the member's log is known to have reached. Only those that can come to vote have one.
 func noteLog(s *seat.Seat, disk *Disk) {
-	theirs := s.ID != "" && (disk.MemberID == "" || disk.MemberID == s.ID)
+	theirs := s.Reached() == seat.Adopted || s.ID != "" && (disk.MemberID == "" || disk.MemberID == s.ID)
 	hasLog := s.Role != membership.DataOnly && disk.Index != 0
 	if theirs && hasLog && !logWentBack(s, disk) {
 		s.Log = seat.Position{Term: disk.Term, Index: disk.Index}

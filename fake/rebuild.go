@@ -53,6 +53,7 @@ func (r *raft) rebuild(n *node, s *bootstrap.Settings) string {
 	} else {
 		r.restore(n, snapshot, s.Token)
 	}
+	n.disk.onRecord, n.disk.shown = false, nil // the record is begun anew
 	if r.c.insight = unseen; n.disk.raft.last.holds(acked) {
 		r.acked = acked // what it has must still not be lost
 	}

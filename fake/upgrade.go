@@ -78,7 +78,7 @@ func (c *Cluster) ForbidRevision(revision string) {
 }
 
 func (c *Cluster) hasForbidden() bool {
-	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.proc != nil && slices.Contains(c.forbiddenRevisions, n.slot.Revision) })
+	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.exists() && slices.Contains(c.forbiddenRevisions, n.slot.Revision) })
 }
 
 // keepsOffForbidden reports whether nobody has a forbidden revision, and a member runs to show a controller which it would follow.

@@ -98,12 +98,25 @@ func (p *planner) comesBackWhereListed(i int, want string) string {
 	}
 	own := m.lastRevision()
 	needsProcess := m.Health == Absent || m.Exit == Ended
-	cannotBeMovedYet := p.c.Stale && m.Health != Up
+	cannotBeMovedYet := m.Health != Up && (p.c.Stale || p.someAreMidMove())
 	knownToRun := own == m.Failure.LastGood || p.proven(own, m.Role)
 	if own != want && knownToRun && (needsProcess || cannotBeMovedYet) {
 		return own
 	}
 	return ""
+}
+
+// someAreMidMove reports whether a member has been restarted at its new address, and is still listed under its old one.
+func (p *planner) someAreMidMove() bool {
+	if p.revisions.midMove == nil {
+		hasMoved := func(i int) bool {
+			m := &p.c.Members[i]
+			return p.movesAddress(i) && m.Revision != "" && m.Revision == p.goalRevision(i)
+		}
+		found := p.best(hasMoved, p.lowestFirst) >= 0
+		p.revisions.midMove = &found
+	}
+	return *p.revisions.midMove
 }
 
 // addressMayCure reports whether member i has a move ahead of it. It may be down only because the others look for it where it was.

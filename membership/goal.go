@@ -55,7 +55,8 @@ type Slot struct {
 
 // An Approval is a person's word that a cluster is to be rebuilt from one member, whatever that loses.
 type Approval struct {
-	// Outage comes from the recovery plan. It names one loss of quorum, and is void once quorum has been seen again.
+	// Outage comes from the recovery plan. It names one loss of quorum, and is void once quorum has been seen again, or
+	// nobody has looked for two minutes.
 	Outage string `json:"outage"`
 	// Member is the survivor whose data is kept, or the member that the snapshot is restored to.
 	Member string `json:"member"`

@@ -18,7 +18,7 @@ func (p *planner) promote() bool {
 			return choice{}
 		case p.outdated(i) && !m.Demoted && p.hold(OpRestart, m.Name) == nil:
 			return choice{op: OpRestart, reason: ReasonUpdateMember} // a restart costs no margin until it votes
-		case p.census.voters > p.census.want:
+		case p.census.voters > p.census.want && !m.Demoted: // it is no newcomer, and the shrink may be waiting for a roll that waits for it
 			p.note(i, p.noSurge(m))
 			return choice{}
 		}

@@ -55,8 +55,13 @@ func (m Memory) Outdates(stored Memory) bool {
 		return true
 	}
 	gap := m.At.Sub(stored.At)
-	clocksAreDue := gap >= storeClocksEvery && slices.ContainsFunc(m.Members, Sighting.clockRuns)
+	watchesOutage := !m.Outage.IsZero() && m.showsProcess()
+	clocksAreDue := gap >= storeClocksEvery && (watchesOutage || slices.ContainsFunc(m.Members, Sighting.clockRuns))
 	return gap < 0 || clocksAreDue || m.Stall.outdates(stored.Stall)
+}
+
+func (m *Memory) showsProcess() bool {
+	return slices.ContainsFunc(m.Members, func(s Sighting) bool { return s.Health != Absent })
 }
 
 // clockRuns reports whether time spent in this state has to be stored now and then, since a long gap does not count.

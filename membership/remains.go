@@ -59,12 +59,18 @@ func (p *planner) kindOfSlot(i int) Role {
 	return None
 }
 
-// isAtRest reports whether every voter is up and stable, no voter is on its way in, and no disk on its way out.
+// isAtRest reports whether every voter is up and stable, no voter is on its way in or has yet to be tried again, and no disk is
+// on its way out.
 func (p *planner) isAtRest() bool {
 	underWay := slices.ContainsFunc(p.c.Pending, func(o Pending) bool { return o.Step.createsMember() || o.Step.Op == OpDelete && !o.Refused })
 	for i := range p.observed {
 		if m := &p.c.Members[i]; m.Role == Voter && (m.Health != Up || m.For < p.policy.StableFor) {
 			p.lookAgainIn(p.policy.StableFor - m.For)
+			return false
+		}
+	}
+	for k, at := range p.places {
+		if isFree := at.holder < 0 && at.remains < 0; isFree && !at.unused && p.goal.Members[k].role() == Voter {
 			return false
 		}
 	}

@@ -32,7 +32,7 @@ type Memory struct {
 	Tries []Tries `json:"tries,omitempty"`
 	// Stall is kept by [Memory.Escalate]. Clear it when the goal changes.
 	Stall Stall `json:"stall,omitzero"`
-	// Outage is when the list of members was first found stale, unless it has been authoritative since. It tells one loss of
+	// Outage is when the list of members was first found stale, unless it has been, or may have been, authoritative since. It tells one loss of
 	// quorum from the next.
 	Outage time.Time `json:"outage,omitzero"`
 	// Kept is when Stall, Outage, and the fields of each Sighting from Failure on, were last updated. An older version of this package
@@ -84,7 +84,8 @@ func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
 	}
 	next.Tries = countTries(&m, &c, seen.still, elapsed)
 	if c.Stale {
-		if next.Outage = m.Outage; next.Outage.IsZero() {
+		mayHaveHadQuorum := elapsed > longestGap && (m.showsProcess() || next.showsProcess())
+		if next.Outage = m.Outage; next.Outage.IsZero() || mayHaveHadQuorum {
 			next.Outage = at
 		}
 		next.Members = append(next.Members, unlisted(&m, &c, seen.still)...)

@@ -57,10 +57,14 @@ func advanceRebuild(merged *merge.Output, in *Input) (_ merge.Record, news strin
 		*b = begun
 		return rec, "the recovery from " + approval.Member + " has begun, and the gate is closed."
 	case r.Admissions == 0 && (in.View.Authoritative || !isApproved(&rec, &in.Goal)):
-		b.Phase, b.Rebuild, rec.Memory.Outage = bootstrap.Formed, bootstrap.Rebuild{}, time.Time{}
+		byHand := r.ByHand
+		if b.Rebuild, rec.Memory.Outage = (bootstrap.Rebuild{}), (time.Time{}); byHand {
+			return rec, "the approval no longer holds, and the recovery is left to the person who began it."
+		}
+		b.Phase = bootstrap.Formed
 		return rec, "the recovery is called off, since quorum has returned or the approval is withdrawn. Nothing was forced."
 	case isApproved(&rec, &in.Goal) && approval != r.Approval && fitToRebuild(merged, approval) == nil:
-		r.Approval, r.Stage, r.Processes = approval, bootstrap.RebuildBegun, nil
+		r.Approval, r.Stage, r.Processes, r.Earlier = approval, bootstrap.RebuildBegun, nil, r.Admissions
 		return rec, "the recovery goes on from " + approval.Member + " instead."
 	case r.Stage == bootstrap.RebuildBegun:
 		// Only an observation from after the gate has closed has every process that may have passed it.
@@ -97,7 +101,7 @@ func beginRebuild(merged *merge.Output, in *Input) (bootstrap.Record, error) {
 	if err != nil && in.Survey.EngineErr != nil {
 		err = fmt.Errorf("%w (%w)", err, in.Survey.EngineErr)
 	}
-	b.Rebuild = bootstrap.Rebuild{Approval: approval, Incident: plan.Incident}
+	b.Rebuild = bootstrap.Rebuild{Approval: approval, Incident: plan.Incident, ByHand: merged.Record.Bootstrap.Phase == bootstrap.Recovering}
 	return b, err
 }
 
@@ -107,6 +111,9 @@ func fitToRebuild(merged *merge.Output, a membership.Approval) error {
 		return nil
 	}
 	rec := merged.Record.Bootstrap
+	if rec.Rebuilding() && slices.Contains(rec.Rebuild.Restored, a.Member) {
+		return errors.New("the data of " + a.Member + " has made way for a snapshot")
+	}
 	rec.Phase = bootstrap.Recovering // or a cluster that has been forced already would be taken for one that needs no recovery
 	plan, err := bootstrap.PlanRecovery(rec, merged.Evidence())
 	switch inst := merged.Instance(a.Member); {
@@ -156,7 +163,7 @@ func finishRebuild(merged *merge.Output, in *Input) (bootstrap.Record, error) {
 	b, v := merged.Record.Bootstrap, &in.View
 	name := b.Rebuild.Member
 	switch {
-	case b.Rebuild.Admissions == 0:
+	case !b.Rebuild.Tried():
 		return b, errors.New("it has yet to pass the gate")
 	case !v.Authoritative || v.Err != nil:
 		return b, cmp.Or(v.Err, errors.New("it does not serve yet"))
@@ -164,7 +171,8 @@ func finishRebuild(merged *merge.Output, in *Input) (bootstrap.Record, error) {
 		return b, fmt.Errorf("the cluster that answers lists %d members, and not this one alone", len(v.Nodes))
 	case v.Nodes[0].Member.Health != membership.Up:
 		return b, errors.New("it is not up")
-	case slices.Contains(v.Alarms, membership.Alarm{Kind: membership.AlarmCorrupt, ID: v.Nodes[0].Member.ID}):
+	case slices.Contains(v.Alarms, membership.Alarm{Kind: membership.AlarmCorrupt, ID: v.Nodes[0].Member.ID}),
+		slices.Contains(v.Alarms, membership.Alarm{Kind: membership.AlarmCorrupt}):
 		return b, errors.New("an alarm says that its data is corrupt")
 	}
 	evidence := merged.Evidence()
@@ -205,6 +213,8 @@ func rebuildVerdict(merged *merge.Output, c membership.Cluster, in *Input, margi
 		switch {
 		case isHeld(&in.Goal, step.Op, step.Member):
 			d.Reason, d.Message = membership.ReasonHeld, "the recovery is on hold at the step "+step.String()+". Lift the hold to go on."
+		case slices.ContainsFunc(c.Members, func(m membership.Member) bool { return m.Name == step.Member && m.Reserved != "" }):
+			d.Reason, d.Message = membership.ReasonReserved, "the recovery waits until the reservation of "+step.Member+" is released, or at its deadline."
 		case slices.Contains(in.Unhandled, membership.OpRebuild):
 			d.Verdict, d.Reason, d.Message = membership.Blocked, ReasonNotSupported, cannotRebuild
 		case earlier != nil && earlier.Idle < min(max(earlier.Age/2, time.Second), longestPause):
@@ -214,6 +224,11 @@ func rebuildVerdict(merged *merge.Output, c membership.Cluster, in *Input, margi
 		default:
 			d.Verdict, d.Step, d.Message = membership.Act, step, "the step "+step.String()+" is part of the recovery from "+r.Member+"."
 			return d
+		}
+	}
+	if other := in.Goal.Recover; isApproved(&merged.Record, &in.Goal) && other != r.Approval {
+		if unfit := fitToRebuild(merged, other); unfit != nil {
+			d.Message += " The goal's approval is not followed: " + unfit.Error() + "."
 		}
 	}
 	return d

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -94,7 +95,31 @@ func mayGoDown(c membership.Cluster, at int, policy membership.Policy) error {
 		reworded.Message = m.Name + " cannot be reserved while it could not be restarted: " + refusal.Message
 		return &reworded
 	}
-	return err
+	return cmp.Or(err, leavesQuorumToOthers(c, at, policy))
+}
+
+// leavesQuorumToOthers is for a member that is down. To restart it costs nothing, but a reservation also keeps it from counting once
+// it is back. So those that are not reserved must be able to make a quorum.
+func leavesQuorumToOthers(c membership.Cluster, at int, policy membership.Policy) error {
+	refusal := &membership.Refusal{Verdict: membership.Wait, Reason: membership.ReasonNoQuorum,
+		Message: c.Members[at].Name + " cannot be reserved while the cluster has no quorum."}
+	if c.Stale {
+		return refusal
+	}
+	isTheOnlyOne := !slices.ContainsFunc(c.Members, func(m membership.Member) bool { return m.Reserved != "" })
+	atBest := membership.Cluster{Members: slices.Clone(c.Members)}
+	for i := range atBest.Members {
+		if m := &atBest.Members[i]; i == at || m.Reserved != "" {
+			m.Health, m.Leader = membership.Down, false
+		} else if m.Role == membership.Voter && !m.Wiped {
+			m.Health, m.Exit, m.Witness = membership.Up, "", ""
+		}
+	}
+	if margin, err := membership.Margin(atBest, policy); err != nil || margin >= 0 || isTheOnlyOne && policy.AllowDowntime {
+		return err
+	}
+	refusal.Reason, refusal.Message = membership.ReasonReserved, c.Members[at].Name+" cannot be reserved: those that are not would be too few for quorum."
+	return refusal
 }
 
 // handOver returns a transfer after which the leader could be reserved, or why there is none.
