@@ -1,10 +1,13 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
+	"github.com/quorate-go/quorate/membership"
 )
 
 // etcd's errors, with its texts. After any of these the call has had no effect.
@@ -102,18 +105,25 @@ func (e Endpoint) read(op string) (stale bool, _ error) {
 	return e.c.read(context.Background(), Call{To: ToEngine, Op: op, Member: e.name})
 }
 
+// Whoami returns the IDs and indexes that head the member's replies. It is no call, so nothing intercepts it, and it is zero
+// unless the member answers clients.
+func (e Endpoint) Whoami() EtcdStatus {
+	_, n, err := e.serving()
+	if err != nil {
+		return EtcdStatus{}
+	}
+	d := &n.disk.raft
+	return EtcdStatus{ClusterID: d.cluster, MemberID: d.id, Leader: n.proc.raft.lead, Term: d.term,
+		CommitIndex: d.commit.index, AppliedIndex: n.disk.applied(), IsLearner: !n.roster().votes(d.id)}
+}
+
 // Status returns the member's own state. It needs no quorum, but a member that has started without one never answers.
 func (e Endpoint) Status() (EtcdStatus, error) {
 	if _, err := e.read("status"); err != nil {
 		return EtcdStatus{}, err
 	}
-	_, n, err := e.serving()
-	if err != nil {
-		return EtcdStatus{}, err
-	}
-	d := &n.disk.raft
-	return EtcdStatus{ClusterID: d.cluster, MemberID: d.id, Leader: n.proc.raft.lead, Term: d.term,
-		CommitIndex: d.commit.index, AppliedIndex: n.disk.applied(), IsLearner: !n.roster().votes(d.id)}, nil
+	_, _, err := e.serving()
+	return e.Whoami(), err
 }
 
 // List returns the members. The dead are listed like the living.
@@ -178,6 +188,33 @@ func (e Endpoint) Get(key string, consistency Consistency) (value string, found 
 		}
 	}
 	return "", false, nil
+}
+
+// Range returns the keys from start up to, and without, end, with their values. An empty end means no limit.
+func (e Endpoint) Range(start, end string, consistency Consistency) (map[string]string, error) {
+	if _, _, err := e.Get(cmp.Or(start, "\x00"), consistency); err != nil {
+		return nil, err
+	}
+	values := map[string]string{}
+	for at := e.c.find(e.name).disk.raft.commit; at != nil; at = at.prev {
+		inRange := at.key != "" && at.key >= start && (end == "" || at.key < end)
+		if _, overwritten := values[at.key]; inRange && !overwritten {
+			values[at.key] = at.value
+		}
+	}
+	return values, nil
+}
+
+// Disarm clears an alarm, and reports whether it was raised. The member's space counts as freed; corrupt data stays corrupt.
+func (e Endpoint) Disarm(alarm membership.Alarm) (wasRaised bool, _ error) {
+	_, err := e.send("disarm", alarm.ID, func(r *raft, n *node) error {
+		_, err := r.propose(n, func(*entry) {})
+		if at := slices.Index(e.c.alarms, alarm); err == nil && at >= 0 {
+			e.c.alarms, wasRaised = slices.Delete(e.c.alarms, at, at+1), true
+		}
+		return err
+	})
+	return wasRaised, err
 }
 
 // Put writes a key. Once acknowledged, the write must never be lost.

@@ -196,7 +196,9 @@ func (r *raft) elect() bool {
 			wait = 0
 		}
 		if r.lonelyFor(n, wait) {
-			n.proc.raft.lead = 0
+			if n.roster().votes(n.disk.raft.id) {
+				n.proc.raft.lead = 0 // a learner never campaigns, and so goes on naming the last leader
+			}
 			if n.stands() && r.won(n, func(o *node) bool { return n.reaches(o) && o.proc.raft.leader == nil && n.suits(o) }) {
 				candidates = append(candidates, n)
 			}

@@ -1,12 +1,12 @@
 // Package etcdfront puts clientv3's interfaces in front of a fake cluster, so that code written for etcd, and
 // driver/etcd itself, run on it unchanged.
 //
-// A client from here has all of Cluster; Status, MoveLeader and AlarmList of Maintenance; and Put and Get, on single
-// keys, of KV. The other calls of those three return [errors.ErrUnsupported]. It has no Lease, Watcher or Auth,
-// and none of the calls that clientv3 has gained since 3.6, such as GetStream: those are nil, and panic if used.
+// A client from here has all of Cluster; Status, MoveLeader, AlarmList, AlarmDisarm and Defragment of Maintenance; and Put and
+// Get of KV. Any other call returns [errors.ErrUnsupported], with its name, and a watch is cancelled at once. Only the calls that
+// clientv3 has gained since 3.6, such as GetStream, panic.
 //
 // Errors are those of clientv3. A call that would hang, or wait for a connection, returns [context.DeadlineExceeded] at
-// once.
+// once; see [Front.SpendDeadlines].
 package etcdfront
 
 import (
@@ -20,6 +20,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -33,6 +34,14 @@ import (
 type Front struct {
 	cluster *fake.Cluster
 	mu      sync.Mutex
+	spends  bool
+}
+
+// SpendDeadlines makes a call that hangs, as one to a frozen member does, cost its caller the time to its deadline: the cluster's
+// clock is advanced by that, to a tenth of a second. Calls that run side by side each pay. It returns the front.
+func (f *Front) SpendDeadlines() *Front {
+	f.spends = true
+	return f
 }
 
 // New returns a front for the cluster. Nil means an empty one, on which nothing listens.
@@ -49,6 +58,7 @@ func (f *Front) Client(endpoints ...string) *clientv3.Client {
 	c := clientv3.NewCtxClient(context.Background())
 	conn := &conn{front: f, endpoints: append([]string(nil), endpoints...)}
 	c.Cluster, c.KV, c.Maintenance = cluster{conn}, kv{conn: conn}, maintenance{conn}
+	c.Lease, c.Watcher, c.Auth = noLease{}, noWatcher{}, noAuth{}
 	return c
 }
 
@@ -82,10 +92,18 @@ func (c *conn) send(ctx context.Context, call func(fake.Endpoint) error) error {
 		case errors.Is(err, fake.ErrNotSupportedForLearner):
 			outcome = err
 		case !errors.Is(err, fake.ErrConnectionRefused):
-			return translate(err)
+			return c.front.charge(ctx, translate(err))
 		}
 	}
-	return translate(outcome)
+	return c.front.charge(ctx, translate(outcome))
+}
+
+// charge passes on a call's error, after the time that it would have taken.
+func (f *Front) charge(ctx context.Context, err error) error {
+	if deadline, limited := ctx.Deadline(); f.spends && limited && errors.Is(err, context.DeadlineExceeded) {
+		f.cluster.Advance(time.Until(deadline).Round(100 * time.Millisecond))
+	}
+	return err
 }
 
 // nameAt returns the name whose URL this is, with or without its scheme, or "".

@@ -135,10 +135,10 @@ func TestClientMovesOnFromADeadEndpointAndRefusesWhatItLacks(t *testing.T) {
 	if resp, err := client.Get(t.Context(), "key"); err != nil || string(resp.Kvs[0].Value) != "value" {
 		t.Errorf("%v, %v", resp, err)
 	}
-	_, ranged := client.Get(t.Context(), "k", clientv3.WithPrefix())
+	_, past := client.Get(t.Context(), "key", clientv3.WithRev(1))
 	_, txn := client.Txn(t.Context()).If().Then().Else().Commit()
-	_, defrag := client.Defragment(t.Context(), "")
-	for _, err := range []error{ranged, txn, defrag} {
+	_, snapshot := client.SnapshotWithVersion(t.Context())
+	for _, err := range []error{past, txn, snapshot} {
 		if !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("got %v", err)
 		}

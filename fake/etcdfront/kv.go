@@ -2,6 +2,8 @@ package etcdfront
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -15,39 +17,67 @@ type kv struct {
 	*conn
 }
 
+// statusHeader takes the applied index for the revision. Like a revision it only rises, and is the same on members that are level.
+func statusHeader(s fake.EtcdStatus) *pb.ResponseHeader {
+	return &pb.ResponseHeader{ClusterId: s.ClusterID, MemberId: s.MemberID, RaftTerm: s.Term, Revision: int64(s.AppliedIndex)}
+}
+
 func (k kv) Put(ctx context.Context, key, value string, opts ...clientv3.OpOption) (*clientv3.PutResponse, error) {
 	if len(opts) > 0 {
 		return nil, unsupported("Put with options")
 	}
-	if err := k.send(ctx, func(e fake.Endpoint) error { return e.Put(key, value) }); err != nil {
-		return nil, err
-	}
-	return &clientv3.PutResponse{Header: &pb.ResponseHeader{}}, nil
-}
-
-func (k kv) Get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	op := clientv3.OpGet(key, opts...)
-	if len(op.RangeBytes()) > 0 || op.Rev() != 0 {
-		return nil, unsupported("Get of a range or of a past revision")
-	}
-	var value string
-	var found bool
-	if err := k.send(ctx, func(e fake.Endpoint) (err error) {
-		value, found, err = e.Get(key, consistency(op))
+	resp := &clientv3.PutResponse{}
+	if err := k.send(ctx, func(e fake.Endpoint) error {
+		err := e.Put(key, value)
+		resp.Header = statusHeader(e.Whoami())
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	resp := &clientv3.GetResponse{Header: &pb.ResponseHeader{}}
-	if found {
-		resp.Count = 1
+	return resp, nil
+}
+
+// Get returns every key of a range, in ascending order: an Op does not tell its limit or its order in every version of clientv3.
+func (k kv) Get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	op := clientv3.OpGet(key, opts...)
+	if op.Rev() != 0 {
+		return nil, unsupported("Get of a past revision")
 	}
-	if found && !op.IsCountOnly() {
-		if resp.Kvs = []*mvccpb.KeyValue{{Key: []byte(key)}}; !op.IsKeysOnly() {
-			resp.Kvs[0].Value = []byte(value)
+	resp := &clientv3.GetResponse{}
+	var values map[string]string
+	if err := k.send(ctx, func(e fake.Endpoint) (err error) {
+		values, err = read(e, op)
+		resp.Header = statusHeader(e.Whoami())
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if resp.Count = int64(len(values)); op.IsCountOnly() {
+		return resp, nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		found := &mvccpb.KeyValue{Key: []byte(key)}
+		if resp.Kvs = append(resp.Kvs, found); !op.IsKeysOnly() {
+			found.Value = []byte(values[key])
 		}
 	}
 	return resp, nil
+}
+
+func read(e fake.Endpoint, op clientv3.Op) (map[string]string, error) {
+	key := string(op.KeyBytes())
+	switch end := string(op.RangeBytes()); end {
+	case "":
+		value, found, err := e.Get(key, consistency(op))
+		if !found {
+			return nil, err
+		}
+		return map[string]string{key: value}, err
+	case "\x00": // etcd's way to say "to the end"
+		return e.Range(key, "", consistency(op))
+	default:
+		return e.Range(key, end, consistency(op))
+	}
 }
 
 func (kv) Delete(context.Context, string, ...clientv3.OpOption) (*clientv3.DeleteResponse, error) {

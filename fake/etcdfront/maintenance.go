@@ -29,7 +29,7 @@ func (m maintenance) Status(ctx context.Context, endpoint string) (*clientv3.Sta
 		return nil, err
 	}
 	resp := &clientv3.StatusResponse{
-		Header: &pb.ResponseHeader{ClusterId: s.ClusterID, MemberId: s.MemberID, RaftTerm: s.Term}, Version: version,
+		Header: statusHeader(s), Version: version,
 		Leader: s.Leader, RaftTerm: s.Term, RaftIndex: s.CommitIndex, RaftAppliedIndex: s.AppliedIndex, IsLearner: s.IsLearner,
 	}
 	if s.Leader == 0 {
@@ -73,12 +73,35 @@ func (m maintenance) alarms() []*pb.AlarmMember {
 	return all
 }
 
-func (maintenance) AlarmDisarm(context.Context, *clientv3.AlarmMember) (*clientv3.AlarmResponse, error) {
-	return nil, unsupported("AlarmDisarm")
+// AlarmDisarm clears every alarm if it is given none, as clientv3 does.
+func (m maintenance) AlarmDisarm(ctx context.Context, which *clientv3.AlarmMember) (*clientv3.AlarmResponse, error) {
+	resp := &clientv3.AlarmResponse{Header: &pb.ResponseHeader{}}
+	all := which == nil || which.MemberID == 0 && which.Alarm == pb.AlarmType_NONE
+	if err := m.send(ctx, func(e fake.Endpoint) error {
+		raised := m.front.cluster.Alarms()
+		for i, alarm := range m.alarms() {
+			if named := all || alarm.MemberID == which.MemberID && alarm.Alarm == which.Alarm; !named {
+				continue
+			}
+			if _, err := e.Disarm(raised[i]); err != nil {
+				return err
+			}
+			resp.Alarms = append(resp.Alarms, alarm)
+		}
+		return e.Barrier()
+	}); err != nil {
+		return nil, err
+	}
+	return resp, nil
 }
 
-func (maintenance) Defragment(context.Context, string) (*clientv3.DefragmentResponse, error) {
-	return nil, unsupported("Defragment")
+// Defragment takes no time. It needs only a member that answers.
+func (m maintenance) Defragment(ctx context.Context, endpoint string) (*clientv3.DefragmentResponse, error) {
+	status, err := m.Status(ctx, endpoint)
+	if err != nil {
+		return nil, err
+	}
+	return &clientv3.DefragmentResponse{Header: status.Header}, nil
 }
 
 func (maintenance) HashKV(context.Context, string, int64) (*clientv3.HashKVResponse, error) {
