@@ -61,6 +61,7 @@ require (
 	github.com/prometheus/client_model v0.6.2 // indirect
 	github.com/prometheus/common v0.70.0 // indirect
 	github.com/prometheus/procfs v0.21.1 // indirect
+	github.com/quorate-go/quorate/kubetest v0.0.0
 	github.com/sirupsen/logrus v1.9.4 // indirect
 	github.com/soheilhy/cmux v0.1.5 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
@@ -112,3 +113,5 @@ require (
 )
 
 replace github.com/quorate-go/quorate => ../..
+
+replace github.com/quorate-go/quorate/kubetest => ../../kubetest
