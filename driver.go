@@ -13,12 +13,17 @@ type Driver interface {
 	// Engine returns the engine's rule set. It may depend on the versions that Observe last saw.
 	Engine() membership.Engine
 
-	// Observe asks the live cluster, never a cache. Members that do not answer are no error. If none answers it
+	// Observe asks the live cluster, never a cache. Members that do not answer are no error, and are still listed. If none answers it
 	// returns the cause, together with whatever it did learn.
 	Observe(ctx context.Context, q Query) (View, error)
 
 	// Apply carries out a step that is not the host's, on the cluster that the view shows. It may be called again with
 	// the same step. Wrap an error in [Refused] only if the step has not taken effect and never will.
+	//
+	// A call may land late, when other steps have long overtaken it. If the engine has a compare-and-set on its list, report
+	// View.ConfigVersion, and have it refuse the step at any version but Step.ConfigVersion. Without one, you must guarantee that
+	// an ID is never used again; that a step for an ID which is no longer a member does nothing; and that a late add brings in
+	// nobody who votes.
 	Apply(ctx context.Context, step membership.Step, v View) error
 }
 
@@ -39,6 +44,13 @@ type View struct {
 	Authoritative bool
 	ClusterID     string
 	Nodes         []Node
+	// ConfigVersion, if set, is the engine's version of that list: text that changes whenever the list does, and never comes back.
+	ConfigVersion string
+	// Newcomers are the processes that answer, are not members, and are ready to be added. Each needs a Member.Name, and the rest is
+	// for the driver's own use in Apply. They count only if ListsNewcomers is set; without it, an engine that starts a newcomer
+	// first is told to add it as soon as the host says that it runs.
+	Newcomers      []Node
+	ListsNewcomers bool
 	// Identities has, for each name that told it, the cluster that it says it is in, even if that is another.
 	Identities map[string]string
 

@@ -100,6 +100,11 @@ func viewToMerge(v *View, err error) merge.View {
 	for i := range nodes {
 		nodes[i] = (*merge.Node)(&v.Nodes[i])
 	}
+	newcomers := make([]string, len(v.Newcomers))
+	for i := range newcomers {
+		newcomers[i] = v.Newcomers[i].Member.Name
+	}
 	return merge.View{Authoritative: v.Authoritative, ClusterID: v.ClusterID, Nodes: nodes, Identities: v.Identities,
+		ConfigVersion: v.ConfigVersion, Newcomers: newcomers, ListsNewcomers: v.ListsNewcomers,
 		Busy: v.Busy, Unready: v.Unready, BadCertificate: v.BadCertificate, Leftovers: v.Leftovers, MaxLearners: v.MaxLearners, Alarms: v.Alarms, Err: err}
 }

@@ -18,7 +18,7 @@ import (
 // Engine is a kind of cluster that the fake models.
 type Engine string
 
-// The engines.
+// The engines. [Majority.Engine] gives one that you describe.
 const (
 	Etcd    Engine = "etcd"    // etcd 3.7
 	Zen2    Engine = "zen2"    // OpenSearch and Elasticsearch
@@ -86,6 +86,7 @@ type Cluster struct {
 	goals      int                // how many have been noted
 	lastWanted map[string]int     // for each revision, the number of the last goal that had it
 	policy     *membership.Policy // nil unless noted
+	condemned  map[string]*disk   // for each ID under Replace, the disk that had it when it was listed
 	stillSince time.Duration      // when the last fault or change of the goal was
 
 	intercept func(Call) Fate
@@ -148,7 +149,11 @@ func New(config Config) *Cluster {
 	case Etcd, "":
 		c.engine = newRaft(c)
 	default:
-		c.engine, c.err = newRaft(c), fmt.Errorf("fake: Config.Engine %q is not etcd, zen2 or aistore", config.Engine)
+		if m := majorityNamed(config.Engine); m != nil {
+			c.engine = newPlain(c, *m)
+		} else {
+			c.engine, c.err = newRaft(c), fmt.Errorf("fake: Config.Engine %q is not etcd, zen2 or aistore, nor a Majority's", config.Engine)
+		}
 	}
 	if config.MaxLearners < 0 {
 		c.err = fmt.Errorf("fake: Config.MaxLearners is %d", config.MaxLearners)
@@ -169,7 +174,10 @@ func New(config Config) *Cluster {
 // populate founds the cluster of Config.Members.
 func (c *Cluster) populate() {
 	settings := bootstrap.Settings{Action: bootstrap.Found, Token: c.newID("token-")}
-	most := cmp.Or(c.engine.rules().MaxFounders, len(c.config.Members))
+	most := len(c.config.Members)
+	if !c.keepsLog() {
+		most = cmp.Or(c.engine.rules().MaxFounders, most)
+	}
 	for _, s := range c.config.Members {
 		settings.Peers = append(settings.Peers, bootstrap.Peer{Name: s.Name})
 		if cmp.Or(s.Role, membership.Voter) == membership.Voter && len(settings.Founders) < most {
@@ -193,12 +201,10 @@ func (c *Cluster) populate() {
 	c.settle()
 	c.Advance(30 * time.Second)
 	for _, s := range learners {
-		_, list, err := c.Etcd(settings.Founders[0]).AddLearner(PeerURL(s.Name))
-		if err != nil {
+		if err := c.addLearner(settings.Founders[0], s.Name, func(settings bootstrap.Settings) { start(s, settings) }); err != nil {
 			c.err = fmt.Errorf("fake: Config.Members: adding %s: %w", s.Name, err)
 			return
 		}
-		start(s, list.JoinSettings())
 		c.settle()
 		c.Advance(time.Second)
 	}
@@ -208,6 +214,18 @@ func (c *Cluster) populate() {
 			n.proc.baked = nil // from now on they start through the gate
 		}
 	}
+}
+
+// addLearner adds one through that voter, and starts it, in the engine's order.
+func (c *Cluster) addLearner(voter, name string, start func(bootstrap.Settings)) error {
+	if p, isPlain := c.engine.(*plain); isPlain {
+		return p.addLearner(c.find(voter), name, start)
+	}
+	_, list, err := c.Etcd(voter).AddLearner(PeerURL(name))
+	if err == nil {
+		start(list.JoinSettings())
+	}
+	return err
 }
 
 const recordKey, recordOwner = "fake", "fake"

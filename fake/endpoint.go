@@ -82,14 +82,11 @@ const (
 // serving returns the member's node if it answers clients.
 func (e Endpoint) serving() (*raft, *node, error) {
 	r, ok := e.c.engine.(*raft)
-	n := e.c.find(e.name)
-	switch {
-	case !ok || n == nil || !n.runs():
+	if !ok {
 		return nil, nil, ErrConnectionRefused
-	case !e.c.answers(n) || !n.proc.raft.serving:
-		return nil, nil, ErrHang
 	}
-	return r, n, nil
+	n, err := r.serving(e.name)
+	return r, n, err
 }
 
 // voter is serving for the calls that a learner refuses.

@@ -20,9 +20,10 @@ type suspicion struct {
 }
 
 // NoteGoal tells a Strict cluster the goal that a controller is given, so that it knows which disks are wanted. Call it
-// whenever the goal changes. KeepDisks is judged only from the first call on.
+// whenever the goal changes. KeepDisks is judged only from the first call on. Under Majority.ReusesIDs it is needed
+// without Strict too, to tell a member that is listed under Replace from its successor.
 func (c *Cluster) NoteGoal(goal membership.Goal) {
-	if !c.config.Strict {
+	if c.noteCondemned(goal.Replace); !c.config.Strict {
 		return
 	}
 	goal.Members, goal.Replace = slices.Clone(goal.Members), slices.Clone(goal.Replace)
@@ -31,6 +32,28 @@ func (c *Cluster) NoteGoal(goal membership.Goal) {
 		c.noteRevisions(&goal)
 	}
 	c.goal = &goal
+}
+
+func (c *Cluster) noteCondemned(replace []string) {
+	if p, isPlain := c.engine.(*plain); !isPlain || !p.ReusesIDs {
+		return
+	}
+	condemned := map[string]*disk{}
+	for _, id := range replace {
+		d, wasListed := c.condemned[id]
+		if n := c.holder(id); !wasListed && n != nil {
+			d = n.disk
+		}
+		condemned[id] = d
+	}
+	c.condemned = condemned
+}
+
+// isToBeReplaced reports whether the goal lists the member with that ID under Replace, and not a predecessor of it.
+func (c *Cluster) isToBeReplaced(goal *membership.Goal, id string) bool {
+	d, noted := c.condemned[id]
+	n := c.holder(id)
+	return slices.Contains(goal.Replace, id) && (!noted || n != nil && n.disk == d)
 }
 
 // sameGoal reports whether a controller's wait for the one goes on under the other.
@@ -142,8 +165,8 @@ func (c *Cluster) seemsFailed(n *node) bool {
 	notYetBack := (n.disk.failing || onAnotherTry) && !explained
 	// One that has dropped out of the list before a controller saw it there looks like a newcomer that cannot join. So does
 	// a learner that is not known to have run.
-	neverSeen := c.config.Engine != Etcd && !n.disk.everOnRecord && !n.holdsShare()
-	untried := c.config.Engine == Etcd && !n.disk.onRecord && !c.engine.votes(n) && badRevision
+	neverSeen := !c.keepsLog() && !n.disk.everOnRecord && !n.holdsShare()
+	untried := c.keepsLog() && !n.disk.onRecord && !c.engine.votes(n) && badRevision
 	return notYetBack || neverSeen || untried || !c.wouldServe(n)
 }
 

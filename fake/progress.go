@@ -43,6 +43,7 @@ func (c *Cluster) CheckProgress(goal membership.Goal, verdict membership.Verdict
 			return nil
 		}
 	case c.irreplaceable(&goal):
+	case verdict == membership.Blocked && c.cannotGrow():
 	case verdict == membership.Blocked && slices.ContainsFunc(c.nodes, func(n *node) bool { return c.awaitsWord(n, &goal) }):
 	case c.shortfall(&goal, true).what != "":
 		return c.stuck(c.shortfall(&goal, true))
@@ -59,6 +60,9 @@ func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
 	if d == nil {
 		return false
 	}
+	if p, isPlain := c.engine.(*plain); isPlain && d.forgotten && d.memberID != "" && !p.belongs(n) {
+		return true // only the record said that these are remains
+	}
 	if alive(d) {
 		// It was adopted while it looked for peers that have all left since. It needs a restart, and looks merely cut off.
 		return c.config.Engine == AIStore && d.forgotten && n.runs() && !n.proc.joined
@@ -66,11 +70,11 @@ func (c *Cluster) awaitsWord(n *node, goal *membership.Goal) bool {
 	if c.config.Engine == Zen2 && c.config.SelfStarting && d.stamp != "" && d.clusterID == "" {
 		return true // for all that the host can tell it runs on with the founder list, and only its highest ordinal can be deleted
 	}
-	knownByID := d.onRecord || c.config.Engine == Etcd
+	knownByID := d.onRecord || c.keepsLog()
 	if !knownByID && d.forgotten {
 		return true // nothing is left to say whether it held data
 	}
-	confirmed := knownByID && slices.Contains(goal.Replace, d.memberID)
+	confirmed := knownByID && c.isToBeReplaced(goal, d.memberID)
 	return !confirmed && (d.restamped || !c.revisionRuns(n))
 }
 
@@ -152,7 +156,7 @@ func (c *Cluster) shortfall(goal *membership.Goal, lenient bool) gap {
 			return gap{m.Name, " has another role"}
 		case m.Excluded || m.Drain != membership.NotDraining:
 			return gap{m.Name, " is still on its way out"}
-		case slices.Contains(goal.Replace, m.ID):
+		case c.isToBeReplaced(goal, m.ID):
 			return gap{m.Name, " has not been replaced"}
 		case overlooked && m.Role == membership.Voter:
 		case outdated:
@@ -216,6 +220,6 @@ func (c *Cluster) irreplaceable(goal *membership.Goal) bool {
 				peers++
 			}
 		}
-		return named && peers == 1 && m.Role != membership.Learner && m.Health == membership.Up && slices.Contains(goal.Replace, m.ID)
+		return named && peers == 1 && m.Role != membership.Learner && m.Health == membership.Up && c.isToBeReplaced(goal, m.ID)
 	})
 }

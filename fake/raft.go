@@ -22,6 +22,7 @@ type raft struct {
 	ran       []uint64 // the IDs that have had a disk
 	ballot    map[uint64]bool
 	snapshots map[string]*entry
+	forgives  bool // a removed member is not banned, as it is in etcd
 }
 
 func newRaft(c *Cluster) *raft {
@@ -71,7 +72,12 @@ func (r *raft) settle() {
 			}
 		}
 		for _, n := range r.c.nodes {
-			if n.active() && n.leads() {
+			switch {
+			case !n.active() || !n.leads():
+			case r.forgives && n.roster().seat(n.disk.raft.id) == nil:
+				r.stepDown(n) // it has removed itself, and runs on
+				again = true
+			default:
 				again = r.replicate(n) || again
 			}
 		}
@@ -108,6 +114,9 @@ func (r *raft) replicate(l *node) bool {
 			continue
 		}
 		d, p := &n.disk.raft, &n.proc.raft
+		if n.isBlank() {
+			r.format(n, l.roster().seat(d.id), ld.cluster, &entry{roster: l.roster()})
+		}
 		switch {
 		case d.term > ld.term:
 			ld.term = d.term
@@ -257,7 +266,7 @@ func (r *raft) publish() (proposed bool) {
 			m := s.EtcdMember
 			m.Name, m.ClientURL = n.name, ClientURL(n.name)
 			named := p.publish.roster.with(m)
-			named.before, named.voters = p.publish.roster.before, p.publish.roster.voters
+			named.before, named.voters, named.version = p.publish.roster.before, p.publish.roster.voters, p.publish.roster.version
 			p.publish.roster = named
 		}
 	}

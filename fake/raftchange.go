@@ -219,6 +219,9 @@ func (r *raft) force(kept []*node) {
 	}
 	self := cmp.Or(r.head.roster.seat(d.id), alone.seat(d.id)).EtcdMember
 	self.IsLearner = false
+	if r.forgives && alone != d.commit.roster {
+		alone.removed = nil
+	}
 	d.term++
 	d.last = &entry{prev: d.commit, index: d.commit.index + 1, term: d.term, roster: alone.with(self), committed: true}
 	d.commit, r.head, r.acked = d.last, d.last, nil

@@ -74,7 +74,7 @@ func (r *raft) probe(q *quorate.Query, s *seat, authoritative bool, to *quorate.
 		return
 	}
 	to.Endpoint = m.Name
-	_, n, err := r.c.Etcd(m.Name).serving()
+	n, err := r.serving(m.Name)
 	if err == nil && n.disk.memberID == s.hex {
 		to.Term, to.Index = n.disk.raft.term, n.disk.raft.commit.index
 	}
@@ -92,7 +92,8 @@ func (r *raft) probe(q *quorate.Query, s *seat, authoritative bool, to *quorate.
 	}
 }
 
-func (r *raft) apply(step *membership.Step, v *quorate.View) error {
+// callee returns the voter that a driver would send the step to.
+func (r *raft) callee(step *membership.Step, v *quorate.View) (*node, error) {
 	to := ""
 	for i := range v.Nodes {
 		m := &v.Nodes[i].Member
@@ -102,9 +103,29 @@ func (r *raft) apply(step *membership.Step, v *quorate.View) error {
 		}
 	}
 	if to == "" || !v.Authoritative {
-		return quorate.Refused(errors.New("the view shows no voter that could take the call"))
+		return nil, errors.New("the view shows no voter that could take the call")
 	}
-	_, n, err := r.c.Etcd(to).voter()
+	n, err := r.serving(to)
+	if err == nil && !n.roster().votes(n.disk.raft.id) {
+		err = ErrNotSupportedForLearner
+	}
+	return n, err
+}
+
+// serving returns the node of that name if it answers clients.
+func (r *raft) serving(name string) (*node, error) {
+	switch n := r.c.find(name); {
+	case n == nil || !n.runs():
+		return nil, ErrConnectionRefused
+	case !r.c.answers(n) || !n.proc.raft.serving:
+		return nil, ErrHang
+	default:
+		return n, nil
+	}
+}
+
+func (r *raft) apply(step *membership.Step, v *quorate.View) error {
+	n, err := r.callee(step, v)
 	id, bad := strconv.ParseUint(step.ID, 16, 64)
 	switch {
 	case err != nil:

@@ -36,6 +36,7 @@ type roster struct {
 	removed []uint64
 	voters  quorum.MajorityConfig
 	before  *roster
+	version int
 }
 
 type seat struct {
@@ -89,12 +90,12 @@ func (r *roster) with(m EtcdMember) *roster {
 	} else {
 		seats = slices.Insert(seats, at, newSeat(m))
 	}
-	return &roster{seats: seats, removed: r.removed, before: r}
+	return &roster{seats: seats, removed: r.removed, before: r, version: r.version + 1}
 }
 
 func (r *roster) without(id uint64) *roster {
 	return &roster{seats: slices.DeleteFunc(slices.Clone(r.seats), func(s seat) bool { return s.ID == id }),
-		removed: append(slices.Clip(r.removed), id), before: r}
+		removed: append(slices.Clip(r.removed), id), before: r, version: r.version + 1}
 }
 
 func (r *roster) majority() quorum.MajorityConfig {

@@ -58,7 +58,7 @@ func (c *Cluster) vanished() bool {
 		if n.disk == nil || n.disk.dead || n.disk.clusterID == "" {
 			return false
 		}
-		return c.config.Engine != Etcd || n.disk.raft.commit.committed // a founder has the cluster's ID before it has met anyone
+		return !c.keepsLog() || n.disk.raft.commit.committed // a founder has the cluster's ID before it has met anyone
 	})
 }
 

@@ -85,6 +85,9 @@ func (s *state) standInForPendingVoters() {
 
 // target finds the member that a caller's step means.
 func (s *state) target(step *Step) (int, *Refusal) {
+	if bothTell := step.ConfigVersion != "" && s.c.ConfigVersion != ""; bothTell && step.ConfigVersion != s.c.ConfigVersion {
+		return 0, blocked(ReasonNotApplicable, "the step was decided on another version of the list of members. Decide again.")
+	}
 	if step.Op == OpClear {
 		return -1, nil
 	}

@@ -9,6 +9,8 @@ type Cluster struct {
 	// Stale says that the list of members is not authoritative: it came from a cache, or from a member without
 	// quorum. Only steps that cost no quorum are taken on a stale list.
 	Stale bool `json:"stale,omitempty"`
+	// ConfigVersion, if set, is the engine's version of the list: text that changes whenever the list does, and never comes back.
+	ConfigVersion string `json:"configVersion,omitempty"`
 	// Busy, if set, is the engine's reason why no member that is up should be restarted now: shards that are
 	// recovering, a rebalance.
 	Busy string `json:"busy,omitempty"`

@@ -11,7 +11,7 @@ import (
 //
 // Its functions must be pure: they may not change or keep their arguments, nor depend on the order of the members.
 // The cluster that they see may hold extra members with the role [None], for names that are yet to be created.
-// Name, Quorum, Join and Leave are required. An answer that these comments rule out is an [InputError].
+// [Majority] makes the usual one. Name, Quorum, Join and Leave are required. An answer that these comments rule out is an [InputError].
 type Engine struct {
 	// Name is all that JSON carries, so give a built-in rule set that you have changed another.
 	Name string
@@ -75,6 +75,11 @@ func EngineNamed(name string) (Engine, error) {
 // JoinsByItself reports whether a new member enters the cluster as soon as its process runs.
 func (e Engine) JoinsByItself() bool {
 	return e.Join != nil && e.Join(Member{Role: None, Health: Up}, Voter) == ""
+}
+
+// startsFirst reports whether a newcomer's process runs before the engine lists it.
+func (e *Engine) startsFirst() bool {
+	return e.JoinsByItself() || e.Join(Member{Role: None, Health: Absent}, Voter) == OpStart
 }
 
 func (e *Engine) isZero() bool {

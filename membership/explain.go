@@ -170,7 +170,7 @@ func (p *planner) firstFailedStep() *Pending {
 // awaitsTurn reports whether there is a step to take for member i, which some other obstacle has kept back.
 func (p *planner) awaitsTurn(i int) bool {
 	m := &p.c.Members[i]
-	toBeAdded := p.intents[i].fills && m.Role == None && !p.entering(m)
+	toBeAdded := p.intents[i].fills && m.Role == None && !p.onTrial(m)
 	toBePromoted := m.Role == Learner && m.Health == Up && p.role(i) == Voter
 	return p.leaves(i) || toBeAdded || toBePromoted
 }

@@ -23,7 +23,8 @@ type Goal struct {
 	Asleep bool `json:"asleep,omitempty"`
 	// Recover has a Reconciler rebuild a cluster that has lost quorum. The planner ignores it.
 	Recover Approval `json:"recover,omitzero"`
-	// Replace lists IDs to replace. Unlike a name, an ID is spent once the replacement is done.
+	// Replace lists IDs to replace. Unlike a name, an ID is spent once the replacement is done. Where the successor has the same
+	// ID, a Reconciler remembers that (see [Memory.Spend]), and replaces it again only if the ID is taken out and listed anew.
 	Replace []string `json:"replace,omitempty"`
 	// Voters, if set, makes the voters in Members mere candidates, of which this many are chosen. With too few
 	// candidates the plan waits for one instead of shrinking. Where the loss of one zone would lose quorum, voters are moved

@@ -189,5 +189,12 @@ func (p *planner) entering(m *Member) bool {
 	return m.isBlankProcess() && p.policy.Engine.JoinsByItself()
 }
 
+// onTrial reports whether m is a blank process that has to come up before the engine will have it, whether it then joins by
+// itself or is added.
+func (p *planner) onTrial(m *Member) bool {
+	awaitsUs := m.Health == Up && !p.policy.Engine.JoinsByItself()
+	return m.isBlankProcess() && p.policy.Engine.startsFirst() && !awaitsUs
+}
+
 // returns reports whether the replacement of a leaving voter has the same name.
 func (p *planner) returns(i int) bool { return p.intents[i].fills && p.role(i) == Voter }

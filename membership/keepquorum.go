@@ -33,7 +33,7 @@ func (s *state) keepsQuorum(step *proposal) *Refusal {
 	switch {
 	case !s.losesQuorum(step):
 		return nil
-	case step.op == OpAddVoter:
+	case step.op == OpAddVoter, step.op == OpAdd && m.Health == Absent:
 		return s.voterWouldBeNeededAtOnce(step)
 	case step.op.interrupts() && s.restartIsOutage(s.copy(), step.at):
 		if s.policy.AllowDowntime {
@@ -58,7 +58,11 @@ func (s *state) keepsQuorum(step *proposal) *Refusal {
 func (s *state) voterWouldBeNeededAtOnce(step *proposal) *Refusal {
 	after := s.copy()
 	s.land(&after, step.op, step.at, Voter)
-	r := wait(ReasonWouldLoseQuorum, step.doing()+" would leave "+tally(after.Members)+" until it runs. Add it as a learner, and promote it then.")
+	wayOut := "Add it as a learner, and promote it then."
+	if !s.policy.Engine.has(Learner) {
+		wayOut = "The engine has no learners, so every voter must be up, and there must be two or more."
+	}
+	r := wait(ReasonWouldLoseQuorum, step.doing()+" would leave "+tally(after.Members)+" until it runs. "+wayOut)
 	if !anyMember(s.c.Members, func(m *Member) bool { return m.Role == Voter && m.Health != Up }) {
 		r.Verdict = Blocked
 	}

@@ -51,7 +51,7 @@ func (m Memory) Outdates(stored Memory) bool {
 	sameMembers := slices.EqualFunc(m.Members, stored.Members, func(a, b Sighting) bool { return a.withoutTimes() == b.withoutTimes() })
 	samePending := slices.EqualFunc(m.Pending, stored.Pending, func(a, b Pending) bool { return a.Step == b.Step && a.Refused == b.Refused })
 	sameTries := slices.EqualFunc(m.Tries, stored.Tries, func(a, b Tries) bool { return a.Name == b.Name && a.Count == b.Count })
-	if slices.Contains([]bool{sameMembers, samePending, sameTries, m.Outage.Equal(stored.Outage)}, false) {
+	if slices.Contains([]bool{sameMembers, samePending, sameTries, slices.Equal(m.Replacing, stored.Replacing), m.Outage.Equal(stored.Outage)}, false) {
 		return true
 	}
 	gap := m.At.Sub(stored.At)

@@ -169,6 +169,9 @@ func (p *planner) attempt(op Op, i int, reason Reason) bool {
 func (p *planner) step(op Op, i int) Step {
 	m := p.member(i)
 	step := Step{Op: op, Member: m.Name, ID: m.ID, Process: m.Process, Disk: m.Disk}
+	if !op.OnHost() {
+		step.ConfigVersion = p.c.ConfigVersion
+	}
 	if op == OpReaddress {
 		step.Address = p.goalAddress(i)
 	}

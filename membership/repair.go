@@ -110,10 +110,10 @@ func (p *planner) remedy(i int) choice {
 	return choice{}
 }
 
-// failsToJoin reports whether member i is a newcomer that the goal wants, that joins by itself, and that is down.
+// failsToJoin reports whether member i is a newcomer that the goal wants, that the engine has yet to list, and that is down.
 func (p *planner) failsToJoin(i int) bool {
 	m := &p.c.Members[i]
-	return p.intents[i].fills && p.entering(m) && m.Health == Down
+	return p.intents[i].fills && p.onTrial(m) && m.Health == Down
 }
 
 // shutOutByRevision reports whether a member that only the leader hears is to be put on a revision which is known to work.

@@ -81,6 +81,10 @@ type Step struct {
 	Revision  string `json:"revision,omitempty"`
 	// Address is set for those and for readdress, if the member's slot has one.
 	Address string `json:"address,omitempty"`
+
+	// ConfigVersion is the [Cluster]'s that the step was decided on. It is set for the engine's steps, if the cluster has one.
+	// An engine with a compare-and-set must refuse the step at any other.
+	ConfigVersion string `json:"configVersion,omitempty"`
 }
 
 // String returns the op and the member, as in "remove etcd-2".

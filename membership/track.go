@@ -35,7 +35,9 @@ type Memory struct {
 	// Outage is when the list of members was first found stale, unless it has been, or may have been, authoritative since. It tells one loss of
 	// quorum from the next.
 	Outage time.Time `json:"outage,omitzero"`
-	// Kept is when Stall, Outage, and the fields of each Sighting from Failure on, were last updated. An older version of this package
+	// Replacing is kept by [Memory.Spend].
+	Replacing []Replacement `json:"replacing,omitempty"`
+	// Kept is when Stall, Outage, Replacing, and the fields of each Sighting from Failure on, were last updated. An older version of this package
 	// updates At and not those, so they are discarded unless the two times are equal.
 	Kept time.Time `json:"kept,omitzero"`
 }
@@ -46,6 +48,7 @@ func (m Memory) current() Memory {
 		return m
 	}
 	m.Kept, m.Stall, m.Outage, m.Members = m.At, Stall{}, time.Time{}, slices.Clone(m.Members)
+	m.Replacing = nil
 	for i, s := range m.Members {
 		m.Members[i] = Sighting{Name: s.Name, ID: s.ID, Role: s.Role, Process: s.Process, Revision: s.Revision, Health: s.Health,
 			For: s.For, Progress: s.Progress, Failure: s.inherited()}
@@ -72,7 +75,7 @@ func Track(m Memory, c Cluster, now time.Time) (Memory, Cluster) {
 		}
 	}
 	seen := sight(&m, &c, elapsed)
-	next := Memory{At: at, Kept: at, Members: seen.members}
+	next := Memory{At: at, Kept: at, Members: seen.members, Replacing: m.Replacing}
 	next.Pending = stillPending(m.Pending, &c, elapsed)
 	switch {
 	case seen.advanced:

@@ -61,11 +61,11 @@ func (p *planner) indexTries() {
 	}
 }
 
-// joinHasStalled reports whether member i is a newcomer that joins by itself, and has had its time.
+// joinHasStalled reports whether member i is a newcomer that the engine has yet to list, and has had its time.
 func (p *planner) joinHasStalled(i int) bool {
 	m := &p.c.Members[i]
 	wanted := p.intents[i].fills && !m.Unplaced
-	return wanted && p.entering(m) && p.timedOut(m)
+	return wanted && p.onTrial(m) && p.timedOut(m)
 }
 
 // retriesJoin reports whether such a newcomer is deleted, to be tried again on a new disk.
@@ -82,7 +82,8 @@ func (p *planner) restartsJoin(i int) bool {
 }
 
 func (p *planner) wouldHoldData(i int) bool {
-	return p.role(i) != Voter || p.goal.Members[p.intents[i].slot].HoldsData
+	mayHaveJoined := p.policy.Engine.JoinsByItself()
+	return mayHaveJoined && (p.role(i) != Voter || p.goal.Members[p.intents[i].slot].HoldsData)
 }
 
 // countTries counts a failure for each member or newcomer that was not up when last seen, and is now out of the cluster.

@@ -16,6 +16,7 @@ import (
 
 // Options say which scenarios to run. The zero value is 2,000 for etcd. Set Strict in every new test.
 type Options struct {
+	// Engine is one of the fake's own, or one that you describe with a [fake.Majority].
 	Engine fake.Engine
 	// Strict adds the events that tempt a controller to delete a good disk or to wait for ever, and the invariants that
 	// catch it. See [Scenario.Strict]. A seed has another scenario with it than without.
@@ -25,7 +26,7 @@ type Options struct {
 	Seed      uint64
 	// Without lists the kinds of event to leave out.
 	Without []Kind
-	// Learners lets goals for etcd have a member that stays a learner.
+	// Learners lets goals for etcd, or for a Majority that has learners, have a member that stays a learner.
 	Learners bool
 	// Adjust, if set, may change each scenario before it runs: to fix the kind of host, say, or to set EphemeralDisks,
 	// AllowDowntime or Spares, which are not generated.

@@ -40,12 +40,14 @@ func (d dice) of(choices ...int) int { return choices[d(len(choices))] }
 
 func (o *Options) hasData() bool { return o.Engine == fake.Zen2 || o.Engine == fake.AIStore }
 
+func isEtcd(e fake.Engine) bool { return e == fake.Etcd || e == "" }
+
 func (o *Options) weight(k int) int {
 	switch kind := weights[k].kind; {
 	case slices.Contains(o.Without, kind),
 		kind == ResizeOthers && !o.hasData() && !o.Learners,
 		!o.Strict && strictOnly(k),
-		o.hasData() && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind, Demote, Readdress, Approve, Expire}, kind):
+		!isEtcd(o.Engine) && slices.Contains([]Kind{Wedge, FillUp, Corrupt, Rewind, Demote, Readdress, Approve, Expire}, kind):
 		return 0
 	}
 	return weights[k].weight

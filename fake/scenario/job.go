@@ -59,7 +59,7 @@ func (r *run) sleepForDays() {
 
 // readdress does nothing until the cluster has formed, since founders go by their names alone.
 func (r *run) readdress() {
-	if r.Engine != fake.Etcd && r.Engine != "" || r.cluster.Members() == nil {
+	if !isEtcd(r.Engine) || r.cluster.Members() == nil {
 		return
 	}
 	r.scheme = map[bool]string{true: "http", false: "https"}[r.scheme == "https"]

@@ -30,9 +30,11 @@ func verdict(merged *merge.Output, c membership.Cluster, in *Input) (d membershi
 	return d, margin, nil
 }
 
-// plannersGoal returns the user's goal, with holds on the steps that cannot be taken for reasons that the planner does not know.
+// plannersGoal returns the user's goal without what is spent, and with holds on the steps that cannot be taken for reasons that the
+// planner does not know.
 func plannersGoal(merged *merge.Output, in *Input) membership.Goal {
 	goal := in.Goal
+	goal.Replace = merged.Replace
 	goal.Holds = slices.Concat(goal.Holds, merged.FounderWait.Holds, holdsOnUnhandled(in))
 	return goal
 }

@@ -15,6 +15,7 @@ func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 	c.Stale = !f.view.Authoritative || !f.formed() || f.decision.Action == bootstrap.Refuse
 	if !c.Stale {
 		c.Busy, c.Unready, c.Leftovers, c.MaxLearners = f.view.Busy, f.view.Unready, f.view.Leftovers, f.view.MaxLearners
+		c.ConfigVersion = f.view.ConfigVersion
 	}
 	byName := f.host.seatsByName(seats)
 	for i := range seats {

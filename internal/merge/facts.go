@@ -15,6 +15,10 @@ type View struct {
 	Nodes         []*Node
 	Identities    map[string]string
 
+	ConfigVersion  string
+	Newcomers      []string // only their names
+	ListsNewcomers bool
+
 	Busy           string
 	Unready        string
 	BadCertificate string

@@ -66,7 +66,11 @@ func (f *facts) stillJoining(s *seat.Seat) bool {
 
 func (f *facts) newcomer(s *seat.Seat, inst *Instance) membership.Member {
 	m := membership.Member{Name: s.Name, Role: membership.None, Health: membership.Lagging}
-	if inst.runs() && !f.engine.JoinsByItself() {
+	switch {
+	case !inst.runs() || f.engine.JoinsByItself():
+	case f.view.ListsNewcomers && !slices.Contains(f.view.Newcomers, s.Name):
+		m.Health, m.Detail = membership.Down, "its process runs, and is not ready to be added"
+	default:
 		m.Health = membership.Up // it waits to be added, and only then can the engine say more
 	}
 	return m

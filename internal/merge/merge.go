@@ -36,6 +36,8 @@ type Output struct {
 	// Record is the record as it should now be, before any step is added to it.
 	Record  Record
 	Cluster membership.Cluster
+	// Replace is the goal's, without the IDs that are spent.
+	Replace []string
 	// Bootstrap is package bootstrap's decision about the cluster as a whole.
 	Bootstrap bootstrap.Decision
 	// FounderWait is set while newcomers have to wait for a founder.
@@ -62,10 +64,11 @@ func Merge(in Input) (Output, error) {
 	seats, before := f.updateSeats(readSeats(rec.Bootstrap.Seats), rec.Memory)
 	rec.Reservations = inForce(rec.Reservations, in.Now)
 	memory, cluster := membership.Track(before, markReserved(f.cluster(seats), rec.Reservations), in.Now)
+	memory, unspent := memory.Spend(cluster, in.Goal)
 	seats = f.closeGateToLeavers(seats, memory.Pending)
 
 	return Output{
-		Record: rec.withSeats(seats).WithMemory(memory, &in.Goal), Cluster: cluster, Bootstrap: decision,
+		Record: rec.withSeats(seats).WithMemory(memory, &in.Goal), Cluster: cluster, Bootstrap: decision, Replace: unspent.Replace,
 		FounderWait: f.founderWait(seats), Landed: memory.Landed(before), EngineErr: f.view.Err, facts: f,
 	}, nil
 }
