@@ -149,7 +149,7 @@ func (p *planner) readdress() bool {
 		if !p.isDueAtNewAddress(i) {
 			return choice{}
 		}
-		if m := &p.c.Members[i]; m.Health != Up && max(m.For, m.Failure.For) < timeToListen {
+		if m := &p.c.Members[i]; !m.answers() && max(m.For, m.Failure.For) < timeToListen {
 			p.lookAgainIn(timeToListen - m.For)
 			return choice{}
 		}

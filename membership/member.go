@@ -30,6 +30,9 @@ func (m *Member) lastRevision() string { return cmp.Or(m.Revision, m.Failure.Rev
 // isGone reports whether the member is known not to run.
 func (m *Member) isGone() bool { return m.Health == Down || m.Health == Absent }
 
+// answers reports whether the member's process is known to have come up, though it may have yet to catch up.
+func (m *Member) answers() bool { return m.Health == Up || m.Health == Lagging }
+
 // isUnwell reports whether the member has a process, and is known not to be up.
 func (m *Member) isUnwell() bool { return m.Health == Down || m.Health == Lagging }
 
