@@ -19,11 +19,15 @@ type Config struct {
 	Host   Host
 	Driver Driver
 
-	// Store keeps the record, under Key. It must not live in the cluster that the Reconciler manages.
+	// Store keeps the record, under Key. It must not live in the cluster that the Reconciler manages, unless SelfHosted is set.
 	Store statemachine.Store
 	Key   string
 	// Owner is whose record it is: the UID of your resource. One that is deleted and created again is another owner.
 	Owner string
+	// SelfHosted says that the Store needs the cluster's quorum. While it cannot be reached, Step still observes, and says what is
+	// wrong; it starts members that have no working process, and takes no other step. PlanRecovery works then too. Every gate needs
+	// a Gate.Mark, and a [statemachine.Moving] store lets the cluster be founded. Goal.Asleep and Goal.Recover are not supported.
+	SelfHosted bool
 
 	// Policy says how cautious to be. Its Engine is the driver's, unless you set it.
 	Policy membership.Policy
@@ -52,7 +56,9 @@ type Reconciler struct {
 	config Config
 	ledger ledger
 	last   atomic.Pointer[snapshot]
-	logged atomic.Pointer[membership.Reason]
+	// unstored is the record as it would be, had the Store been in reach since last was read.
+	unstored atomic.Pointer[snapshot]
+	logged   atomic.Pointer[membership.Reason]
 }
 
 // New returns a Reconciler, or an error that names what is wrong with the config.
@@ -100,14 +106,19 @@ var ErrStaleGoal = errors.New("the goal is older than one already seen")
 // the third kind. The record has 500,000 bytes for the members of the goal and those that are to leave. Each takes 330, and
 // its revision, and three times its name: there is room for 1,000 with names of 40 bytes, or 450 with names of 253.
 func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, error) {
-	stored, err := r.read(ctx, &goal)
-	if err != nil {
-		return Result{}, err
-	}
-	result, err := r.step(ctx, goal, stored)
-	if err != nil {
-		if result, err = r.asWait(ctx, goal, stored, result, err); err != nil {
+	var result Result
+	switch stored, err := r.read(ctx, &goal); {
+	case r.doesWithout(ctx, err):
+		if result, err = r.stepWithoutStore(ctx, goal, err); err != nil {
 			return Result{}, err
+		}
+	case err != nil:
+		return Result{}, err
+	default:
+		if result, err = r.step(ctx, goal, stored); err != nil {
+			if result, err = r.asWait(ctx, goal, stored, result, err); err != nil {
+				return Result{}, err
+			}
 		}
 	}
 	r.log(ctx, &result)
@@ -129,11 +140,10 @@ func (r *Reconciler) read(ctx context.Context, goal *membership.Goal) (*snapshot
 		return nil, &membership.InputError{Field: "goal.members",
 			Problem: fmt.Sprintf("has %d entries, and a Reconciler's record has room for %d", len(goal.Members), MaxMembers)}
 	}
-	snap, err := r.ledger.load(ctx, r.last.Load())
+	snap, err := r.load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.last.Store(snap)
 	if goal.Generation < snap.Generation {
 		return nil, fmt.Errorf("%w: generation %d, after %d", ErrStaleGoal, goal.Generation, snap.Generation)
 	}

@@ -105,7 +105,7 @@ func (l ledger) load(ctx context.Context, last *snapshot) (*snapshot, error) {
 	data, version, err := l.store.Load(ctx, l.key)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("reading the record %s: %w", l.key, err)
+		return nil, unreachableError{fmt.Errorf("reading the record %s: %w", l.key, err)}
 	case version == "":
 		return &snapshot{record: record{Owner: l.owner}}, nil
 	case last != nil && last.version == version:
@@ -149,8 +149,20 @@ func (l ledger) swap(ctx context.Context, old *snapshot, next *record) (*snapsho
 		if version, err = l.store.CompareAndSwap(ctx, l.key, old.version, data); err == nil {
 			return &snapshot{record: *next, version: version, unknown: old.unknown}, nil
 		}
+		err = unreachableError{err}
 	}
 	return nil, fmt.Errorf("writing the record %s: %w", l.key, err)
+}
+
+// An unreachableError is one of the Store's own.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }
+
+// isUnreachable reports whether the Store gave no answer. One that says that the record is unreadable has given one.
+func isUnreachable(err error) bool {
+	answers := []error{statemachine.ErrConflict, statemachine.ErrDamaged, statemachine.ErrNewerFormat, statemachine.ErrTooLarge}
+	return errors.As(err, new(unreachableError)) && !slices.ContainsFunc(answers, func(answer error) bool { return errors.Is(err, answer) })
 }
 
 // mostConflicts bounds how often a writer that cannot wait for its next turn reads and tries again.

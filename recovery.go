@@ -11,9 +11,10 @@ import (
 )
 
 // PlanRecovery says how a person can bring back a cluster that has lost quorum for good. It changes nothing. To have
-// the Reconciler carry it out, put its Outage and the survivor to keep into Goal.Recover.
+// the Reconciler carry it out, put its Outage and the survivor to keep into Goal.Recover. Under Config.SelfHosted a person has
+// to follow its Steps.
 func (r *Reconciler) PlanRecovery(ctx context.Context) (bootstrap.Recovery, error) {
-	snap, err := r.ledger.load(ctx, nil)
+	snap, isStored, err := r.recordToRecoverBy(ctx)
 	if err != nil {
 		return bootstrap.Recovery{}, err
 	}
@@ -28,6 +29,9 @@ func (r *Reconciler) PlanRecovery(ctx context.Context) (bootstrap.Recovery, erro
 	}
 	if plan.Outage = decide.Outage(&rec); s.EngineErr != nil {
 		plan.AtRisk += " The engine cannot be reached: " + s.EngineErr.Error() + "."
+	}
+	if !isStored {
+		plan = decide.ByHandAlone(plan)
 	}
 	return plan, nil
 }

@@ -68,7 +68,7 @@ func (r *Reconciler) unhandled() []membership.Op {
 	driver, _ := r.config.Driver.(OptIn)
 	handles := func(who OptIn, op membership.Op) bool { return who != nil && who.Handles(op) }
 	var ops []membership.Op
-	if !handles(host, membership.OpSleep) {
+	if !handles(host, membership.OpSleep) || r.config.SelfHosted { // the last steps of a sleep could not be stored
 		ops = append(ops, membership.OpSleep)
 	}
 	if len(ops) > 0 || !handles(host, membership.OpRebuild) || !handles(driver, membership.OpRebuild) {

@@ -41,6 +41,9 @@ type Config struct {
 	OpaqueDisks bool
 	// EphemeralDisks makes each disk end with its process, as an emptyDir does with its pod.
 	EphemeralDisks bool
+	// SelfHosted puts the Store inside the cluster: once a controller has stored that it has formed, the Store answers only while
+	// there is quorum. The gate then has a [quorate.MarkFile] on each disk. It is for etcd and a [Majority].
+	SelfHosted bool
 	// MaxLearners is etcd's --max-learners. Zero means 1.
 	MaxLearners int
 	// AllowDowntime excuses a restart that loses quorum in a cluster too small for any restart to keep it.
@@ -213,6 +216,9 @@ func (c *Cluster) populate() {
 		if n.proc != nil {
 			n.proc.baked = nil // from now on they start through the gate
 		}
+		if c.config.SelfHosted {
+			c.mark(n)
+		}
 	}
 }
 
@@ -233,7 +239,7 @@ const recordKey, recordOwner = "fake", "fake"
 // ReconcilerConfig returns the config of a Reconciler for this cluster. Set its Policy, and pass it to [quorate.New].
 // Call Step, and [Cluster.Advance] in between: Run would wait on the real clock.
 func (c *Cluster) ReconcilerConfig() quorate.Config {
-	return quorate.Config{Host: c.Host(), Driver: c.Driver(), Store: c.Store(), Key: recordKey, Owner: recordOwner,
+	return quorate.Config{Host: c.Host(), Driver: c.Driver(), Store: c.Store(), Key: recordKey, Owner: recordOwner, SelfHosted: c.config.SelfHosted,
 		Now: c.Now, NewToken: func() string { return c.newID("token-") }}
 }
 

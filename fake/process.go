@@ -57,6 +57,7 @@ type process struct {
 	since       time.Duration // when it entered the phase
 	pause       time.Duration // how long it stays exited
 	asked       int           // the store's count of writes when the gate last told it to wait
+	cutOff      bool          // it was told to wait because the store was down
 	frozen      bool
 	frozenByJob bool
 	baked       *bootstrap.Settings // given in place of the gate's
@@ -68,10 +69,10 @@ type process struct {
 }
 
 type disk struct {
-	id, stamp string
-	down      bool          // its machine has crashed
-	dead      bool          // and will not come back
-	returnsAt time.Duration // when the machine comes back by itself, or 0
+	id, stamp, mark string
+	down            bool          // its machine has crashed
+	dead            bool          // and will not come back
+	returnsAt       time.Duration // when the machine comes back by itself, or 0
 
 	spoilage
 	history
@@ -177,9 +178,17 @@ func (c *Cluster) tend(n *node) {
 	case p == nil || n.stopping():
 	case p.phase == booting && c.placeable(n) && c.due(p.since+bootTime),
 		p.phase == exited && c.due(p.since+p.pause),
-		p.phase == gated && (c.gate == nil && p.asked != c.store.writes || c.gate != nil && c.due(p.since+time.Second)):
+		p.phase == gated && c.asksAgain(p):
 		c.launch(n)
 	}
+}
+
+// asksAgain reports whether the gate's answer to a process that waits may have changed.
+func (c *Cluster) asksAgain(p *process) bool {
+	if c.gate != nil || p.cutOff {
+		return c.due(p.since + time.Second)
+	}
+	return p.asked != c.store.writes
 }
 
 func (c *Cluster) launch(n *node) {
@@ -195,7 +204,8 @@ func (c *Cluster) launch(n *node) {
 		if p.phase != gated {
 			c.note(n.name, " waits at the gate: ", refusal.Message)
 		}
-		if p.phase, p.since, p.asked = gated, c.now, c.store.writes; c.gate != nil {
+		p.cutOff = refusal.Reason == bootstrap.ReasonRecordUnreachable
+		if p.phase, p.since, p.asked = gated, c.now, c.store.writes; c.gate != nil || p.cutOff {
 			c.due(c.now + time.Second)
 		}
 	case err != nil:
@@ -204,7 +214,7 @@ func (c *Cluster) launch(n *node) {
 		p.phase, p.detail = broken, "revision "+n.slot.Revision+" cannot run"
 		c.note(n.name, " fails: ", p.detail)
 	case c.startsOnData(n):
-		if n.disk.onRecord {
+		if n.disk.onRecord && !c.store.isDown() {
 			n.disk.shown = n.disk.raft.last
 		}
 		n.shunned = c.expired
@@ -228,7 +238,11 @@ func (c *Cluster) settings(n *node) (bootstrap.Settings, error) {
 	if c.gate != nil {
 		return c.gate(context.Background(), n.name, c.inspect(n.disk))
 	}
-	return quorate.Gate{Store: gateStore{&c.store}, Key: recordKey, Owner: recordOwner}.Admit(context.Background(), n.name, c.inspect(n.disk))
+	gate := quorate.Gate{Store: gateStore{&c.store}, Key: recordKey, Owner: recordOwner}
+	if c.config.SelfHosted {
+		gate.Mark = markFile{n.disk}
+	}
+	return gate.Admit(context.Background(), n.name, c.inspect(n.disk))
 }
 
 // UseGate sets the gate through which every process starts, unless [Host.Start] gave it settings. A process that is

@@ -45,6 +45,7 @@ func (c *Cluster) LoseRecord() bool {
 // noteStored is called when a controller has stored what it saw in an authoritative observation.
 func (c *Cluster) noteStored() {
 	c.insight, c.recordLost, c.approved = stored, false, false
+	c.store.moved = c.config.SelfHosted
 	for _, n := range c.nodes {
 		if c.answers(n) && !n.disk.onRecord && c.engine.serves(n) {
 			n.disk.onRecord, n.disk.everOnRecord = true, true
@@ -72,7 +73,7 @@ func (c *Cluster) Rescue() bool {
 	tool, done := c.tool()
 	defer done()
 	ctx := context.Background()
-	if !c.engine.formed() || c.config.EphemeralDisks || c.approved {
+	if !c.engine.formed() || c.config.EphemeralDisks || c.approved || c.config.SelfHosted {
 		return false
 	}
 	plan, err := tool.PlanRecovery(ctx)

@@ -13,6 +13,7 @@ type object struct {
 	Metadata struct {
 		Name, UID, DeletionTimestamp string
 		Annotations                  map[string]string
+		Finalizers                   []string
 	}
 	Spec   struct{ NodeName string }
 	Status struct {

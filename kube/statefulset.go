@@ -94,13 +94,9 @@ func (s StatefulSet) InitialReplicas(instances []quorate.Instance) int32 {
 // A process is a pod's UID, and a disk a claim's. Nobody has looked inside a claim, so its contents are Unknown; unless
 // it is being deleted and no pod on a node has it, since then it can never be mounted again.
 func Instances[Pod, Claim any](s StatefulSet, pods []Pod, claims []Claim) ([]quorate.Instance, error) {
-	if s.Name == "" || s.Volume == "" || s.Container == "" {
-		return nil, fmt.Errorf("kube: StatefulSet needs all of its fields, and has %+v", s)
-	}
-	ourPods, podErr := decode(s, "", pods)
-	ourClaims, claimErr := decode(s, s.Claim(""), claims)
-	if err := errors.Join(podErr, claimErr); err != nil {
-		return nil, fmt.Errorf("kube: %w", err)
+	ourPods, ourClaims, err := decodeBoth(s, pods, claims)
+	if err != nil {
+		return nil, err
 	}
 	var names []string
 	for _, objects := range []map[string]*object{ourPods, ourClaims} {
@@ -126,6 +122,18 @@ func Instances[Pod, Claim any](s StatefulSet, pods []Pod, claims []Claim) ([]quo
 		instances = append(instances, inst)
 	}
 	return instances, nil
+}
+
+func decodeBoth[Pod, Claim any](s StatefulSet, pods []Pod, claims []Claim) (ourPods, ourClaims map[string]*object, _ error) {
+	if s.Name == "" || s.Volume == "" || s.Container == "" {
+		return nil, nil, fmt.Errorf("kube: StatefulSet needs all of its fields, and has %+v", s)
+	}
+	ourPods, podErr := decode(s, "", pods)
+	ourClaims, claimErr := decode(s, s.Claim(""), claims)
+	if err := errors.Join(podErr, claimErr); err != nil {
+		return nil, nil, fmt.Errorf("kube: %w", err)
+	}
+	return ourPods, ourClaims, nil
 }
 
 // decode returns the objects whose names are a member's behind the prefix, by member.

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/quorate-go/quorate"
@@ -125,6 +126,22 @@ func EventFor(r quorate.Result, lastReason string) (Event, bool) {
 		e.Type = "Warning"
 	}
 	return e, true
+}
+
+// WarningEvents returns an event for each warning that has not been announced, and what to pass as announced next time. Keep that in
+// the resource's status, so that a new controller does not repeat them.
+func WarningEvents(r quorate.Result, announced []string) (events []Event, next []string) {
+	for _, w := range r.Warnings {
+		key := strings.TrimSpace(string(w.Kind) + " " + w.Member)
+		if !slices.Contains(announced, key) && !slices.Contains(next, key) {
+			events = append(events, Event{Type: "Warning", Reason: string(w.Kind), Action: "warn", Message: cut(w.Message, longestNote)})
+		}
+		next = append(next, key)
+	}
+	if r.Cluster.Stale {
+		next = append(next, announced...) // what could not be seen has not ended
+	}
+	return events, slices.Compact(slices.Sorted(slices.Values(next)))
 }
 
 // explain gives a refused step the reason of the wait that follows it, so that retries do not make a condition flap.

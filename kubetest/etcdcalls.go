@@ -80,7 +80,11 @@ func (c *etcdCall) try() (finished bool, _ error) {
 	if c.method.change != "" {
 		c.lastChange, c.stirred = c.method.change, time.Now()
 	}
-	response, err := c.method.send(c.front.Client(fake.ClientURL(c.member)), c.member)
+	var response reroute.Message
+	err := c.send(c.member, func() (err error) {
+		response, err = c.method.send(c.front.Client(fake.ClientURL(c.member)), c.member)
+		return err
+	})
 	hangs := errors.Is(err, context.DeadlineExceeded)
 	switch {
 	case hangs && c.method.change == "":

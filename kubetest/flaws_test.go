@@ -62,3 +62,14 @@ func TestAKnownLimitDoesNotHideTheRest(t *testing.T) {
 		}
 	}
 }
+
+// The newcomer is cut off while a Reconcile is waiting for it, and before it has answered.
+func TestAFaultThatCameBeforeTheFirstAnswerIsNoExcuse(t *testing.T) {
+	scenario := kubetest.Scenario{Size: 1, Events: []kubetest.Event{{Kind: kubetest.Resize, N: 2}, {Kind: kubetest.Partition, When: kubetest.Joined}}}
+	if err := kubetest.Run(t, toy{}.operator(), scenario); err != nil {
+		t.Error(err)
+	}
+	if f := new(kubetest.Failure); !errors.As(kubetest.Run(t, toy{readsStale: true}.operator(), scenario), &f) || f.Name != "quorum-lost/promote" {
+		t.Error(f)
+	}
+}

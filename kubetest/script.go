@@ -149,6 +149,7 @@ func (s *script) do(e Event) {
 	default:
 		if pod, member := s.victim(e.Member); pod != nil {
 			s.disks.excuse(member)
+			s.round.noteHarm(member)
 			s.harm(e.Kind, pod, member)
 		}
 	}

@@ -59,6 +59,7 @@ func address(name string, port int) string { return fmt.Sprintf("http://%s.db.ns
 // A toy is a small operator of bare pods. It repairs no member, and is careful otherwise, but for the flaws that are set.
 type toy struct {
 	client.Client
+	readsStale                                                                                                     bool
 	addsVoters, promotesBlindly, removesBlindly, keepsClaims, trustsReplies, blamesTheFirst, startsOnlyAfterAdding bool
 }
 
@@ -156,6 +157,11 @@ func (o toy) resize(ctx context.Context, etcd *clientv3.Client, members []*pb.Me
 func (o toy) isUp(ctx context.Context, etcd *clientv3.Client, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
+	for o.readsStale && ctx.Err() == nil {
+		if _, err := etcd.Status(ctx, address(name, 2379)); err == nil {
+			return true
+		}
+	}
 	written, err := etcd.Put(ctx, "probe", name)
 	if err != nil {
 		return false

@@ -35,6 +35,7 @@ type world struct {
 	names   names
 	truth   truth
 	script  script
+	round   round
 	conns   map[*reroute.Conn]*connection
 
 	size, version int // what the resource asks for; the version is a position in the subject's
@@ -91,7 +92,7 @@ func (w *world) run() {
 	}
 	for w.attend(); !w.over; w.attend() {
 		if request, due := w.manager.next(); due {
-			// A step is not blamed for a fault that came after its Reconcile had begun.
+			w.round = round{}
 			w.etcd.Turn(func() { w.reconcile(request) })
 		} else {
 			w.rest()

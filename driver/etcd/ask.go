@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/quorate-go/quorate/bootstrap"
@@ -53,6 +54,30 @@ func (d *Driver) Ask(ctx context.Context, endpoint string) (bootstrap.Report, er
 		report.Members = append(report.Members, peer)
 	}
 	return report, nil
+}
+
+// Ready returns nil if the member of that name votes, and serves a linearizable read. It is a readiness probe for every version from
+// 3.4 on: /readyz is missing before 3.4.29 and 3.5.11, a learner passes /health and on some versions /readyz too, and an alarm
+// fails /health.
+func (d *Driver) Ready(ctx context.Context, name string) error {
+	endpoint := d.config.ClientURL(name)
+	ctx, cancel := context.WithTimeout(ctx, d.config.Timeout)
+	defer cancel()
+	client, err := d.clients.get(ctx, endpoint)
+	if err != nil {
+		return err
+	}
+	switch status, err := client.Status(ctx, endpoint); {
+	case err != nil:
+		return err
+	case status.IsLearner:
+		return errors.New(name + " is a learner")
+	}
+	// The right to a key is checked only after the quorum has been.
+	if _, err = client.Get(ctx, "health", clientv3.WithCountOnly()); errors.Is(err, rpctypes.ErrPermissionDenied) {
+		return nil
+	}
+	return err
 }
 
 var errLearner = errors.New("it is a learner, through which nobody can join")

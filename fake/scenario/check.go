@@ -29,7 +29,7 @@ type Options struct {
 	// Learners lets goals for etcd, or for a Majority that has learners, have a member that stays a learner.
 	Learners bool
 	// Adjust, if set, may change each scenario before it runs: to fix the kind of host, say, or to set EphemeralDisks,
-	// AllowDowntime or Spares, which are not generated.
+	// AllowDowntime, SelfHosted or Spares, which are not generated.
 	Adjust func(*Scenario)
 }
 
@@ -102,6 +102,7 @@ func source(s *Scenario) string {
 	field("Unseen", strconv.FormatBool(s.Unseen))
 	field("Strict", strconv.FormatBool(s.Strict))
 	field("SelfStarting", strconv.FormatBool(s.SelfStarting))
+	field("SelfHosted", strconv.FormatBool(s.SelfHosted))
 	field("OpaqueDisks", strconv.FormatBool(s.OpaqueDisks))
 	field("EphemeralDisks", strconv.FormatBool(s.EphemeralDisks))
 	field("AllowDowntime", strconv.FormatBool(s.AllowDowntime))

@@ -11,6 +11,9 @@ import (
 )
 
 func (r *run) doJob(e Event) {
+	if r.SelfHosted && (e.Kind == Sleep || e.Kind == Approve) {
+		return
+	}
 	switch e.Kind {
 	case Reserve:
 		r.cluster.Reserve(r.victims(e.Member, 0)[0].Name, time.Duration(e.N+1)*2*time.Minute, e.N%2 == 1)

@@ -83,3 +83,8 @@ func TestReconcilerOnOtherHosts(t *testing.T) {
 		})
 	}
 }
+
+func TestSelfHostedReconciler(t *testing.T) {
+	t.Parallel()
+	scenario.Check(t, strict(policy()), scenario.Options{Strict: true, Scenarios: budget(200), Adjust: func(s *scenario.Scenario) { s.SelfHosted = true }})
+}

@@ -107,7 +107,7 @@ func play(s Scenario, start Factory, log func(string), stats *Stats) (err error)
 	r.goal = membership.Goal{Revision: r.newRevision(), Ordered: s.SelfStarting, Generation: 1}
 	r.resize(voterPool, max(s.Voters, 1))
 	r.resize(otherPool, s.Others)
-	config := fake.Config{Engine: s.Engine, Seed: s.Seed, Revision: r.goal.Revision, Log: log, Strict: s.Strict,
+	config := fake.Config{Engine: s.Engine, Seed: s.Seed, Revision: r.goal.Revision, Log: log, Strict: s.Strict, SelfHosted: s.SelfHosted,
 		SelfStarting: s.SelfStarting, OpaqueDisks: s.OpaqueDisks, EphemeralDisks: s.EphemeralDisks, AllowDowntime: s.AllowDowntime}
 	if s.Founded {
 		config.Members = r.goal.Members

@@ -12,6 +12,8 @@ type Scenario struct {
 	Engine                                                   fake.Engine
 	Seed                                                     uint64
 	SelfStarting, OpaqueDisks, EphemeralDisks, AllowDowntime bool
+	// SelfHosted goes there too. The events Sleep, Approve and Rescue then do not apply.
+	SelfHosted bool
 	// Strict goes there too. With it, the faults are also held still before they end, and the controller must come to Done
 	// or Blocked; and if it is blocked in the end, a person lists the members that are spent under Replace.
 	Strict bool

@@ -131,7 +131,7 @@ func inContext(d membership.Decision, merged *merge.Output, c membership.Cluster
 
 func notSupported(in *Input) string {
 	if in.Goal.Asleep {
-		return "the goal is Asleep, and the Host does not say that it handles the op sleep. Have it do so, or clear Asleep."
+		return "the goal is Asleep, and the Host does not say that it handles the op sleep, or the cluster holds its own record. Clear Asleep, or change that."
 	}
 	return "a slot has a new Address, and the Driver does not say that it handles the op readdress. Use one that does, or put the old address back."
 }

@@ -4,8 +4,8 @@
 // modification revision. If you restore etcd from a snapshot, bump its revision
 // (etcdutl snapshot restore --bump-revision), or versions will repeat.
 //
-// Never keep a cluster's record in the etcd cluster that it describes: the record
-// is needed most when that cluster is down.
+// A record is needed most when its cluster is down. To keep it in the etcd cluster
+// that it describes, see SelfHosted in quorate's Config.
 package etcdstore
 
 import (
