@@ -1,24 +1,28 @@
-MODULES := . examples/etcd examples/lifecycle examples/operator integration
+MODULES := . driver/hashiraft kubetest examples/etcd examples/lifecycle examples/operator examples/raftkv integration
 TOOLS := $(or $(QUORATE_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quorate)
 LINT := $(TOOLS)/lint/bin/golangci-lint
 
 .PHONY: test test-real test-long build lint api-check api-record vuln bench
 
 # Every module at the newest versions, with the race detector and real etcd; then the root at its floors.
-# Packages without tests are left out: building the Kubernetes client for the race detector takes minutes.
+# Building the Kubernetes client for the race detector takes minutes, so the packages that use it are tested without.
 test:
-	tested=$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' work) && go test -race -timeout 20m $$tested
+	tested=$$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' work | grep -Ev '/(kubetest|examples/operator)') && \
+		go test -race -timeout 30m $$tested
+	go test -timeout 20m ./kubetest/... ./examples/operator
 	GOWORK=off go test ./...
 
 # Needs the servers that scripts/install-servers installs, and fails without them.
 test-real:
 	go test -tags real -run Version34 ./integration/etcd
-	go test -tags real -p 1 -timeout 30m ./integration/stores ./integration/opensearch ./examples/operator
+	go test -tags real -p 1 -timeout 30m ./integration/stores ./integration/opensearch ./integration/machines ./kubetest/internal/api
+	go test -tags real -timeout 30m -run '^TestOperator' ./examples/operator
 	cd integration/clients && GOWORK=off go test -tags real .
 
 # The property tests and the exhaustive searches at full size. It takes over an hour.
 test-long:
-	QUORATE_LONG=1 go test -timeout 0 ./...
+	QUORATE_LONG=1 go test -timeout 0 ./... ./integration/consumer
+	QUORATE_SCENARIOS=20000 go test -timeout 0 ./examples/operator
 
 # The type check of every module. Each go.mod must also be complete by itself.
 build:

@@ -105,3 +105,17 @@ func TestPurePackagesStayPure(t *testing.T) {
 		allowed = append(allowed, "github.com/quorate-go/quorate/"+pkg)
 	}
 }
+
+func TestTheGuideQuotesCodeThatIsCompiled(t *testing.T) {
+	tests, err := os.ReadFile("examples/ownengine/driver_test.go")
+	source := files(t, ".go")["examples/ownengine/driver.go"] + string(tests)
+	blocks := captures("(?s)```go\n(.*?)```", files(t, ".md")["docs/own-engine.md"])
+	for _, block := range blocks {
+		if !strings.Contains(source, block) {
+			t.Errorf("examples/ownengine lacks:\n%s", block)
+		}
+	}
+	if err != nil || len(blocks) == 0 {
+		t.Error("there is nothing to compare:", err)
+	}
+}

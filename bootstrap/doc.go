@@ -29,7 +29,7 @@
 // A quorate.Reconciler and a quorate.Gate do all of this for you. If you call this package yourself:
 //
 //   - Read the record before you gather evidence, and store a changed record by compare-and-set before you act on the
-//     decision. Keep it outside the cluster that it describes, and never in a resource's status.
+//     decision. Keep it outside the cluster that it describes (or see [AdmitByMark]), and never in a resource's status.
 //   - An unreadable record is an error. Never pass the zero Record for it.
 //   - Call Admit at every start of a process, and never keep its settings for the next.
 //   - Give a newcomer a [Seat] once the engine is ready for it, and mark a seat Removed when its member is.

@@ -138,7 +138,7 @@ func (p openStep) holdsUp(step *proposal) *Refusal {
 // maxRisky bounds the search over subsets of pending steps.
 const maxRisky = 8
 
-// survivesPending stands in for the compare-and-set that no engine has: whichever of the pending steps land, before the new
+// survivesPending stands in for the compare-and-set that most engines lack: whichever of the pending steps land, before the new
 // step or after it, the new step must not be what loses quorum. Two controllers that each remove one of three voters both
 // see a margin of one.
 func (s *state) survivesPending(step *proposal) *Refusal {

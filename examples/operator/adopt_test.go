@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,24 +22,8 @@ func (s *site) records() []corev1.ConfigMap {
 	return list.Items
 }
 
-// collect does what the garbage collector would for a deleted resource. The Service goes last, so that the next
-// resource's operator, which waits for it, finds nothing half done.
-func (s *site) collect(owner *EtcdCluster) {
-	owned := func(o client.Object, name string) {
-		check(s.t, s.admin.Get(s.t.Context(), s.key(name), o))
-		if refs := o.GetOwnerReferences(); len(refs) != 1 || refs[0].UID != owner.UID {
-			s.t.Fatalf("%T %s would not be collected: its owners are %v", o, name, refs)
-		}
-		s.delete(o, name)
-	}
-	owned(&corev1.ConfigMap{}, s.records()[0].Name)
-	owned(&policyv1.PodDisruptionBudget{}, clusterName)
-	owned(&appsv1.StatefulSet{}, clusterName)
-	s.eventually("the pods are gone", func() bool {
-		check(s.t, s.admin.DeleteAllOf(s.t.Context(), &corev1.Pod{}, client.InNamespace(s.namespace)))
-		return len(s.pods()) == 0
-	})
-	owned(&corev1.Service{}, clusterName)
+func (s *site) orphan(owner client.Object) {
+	check(s.t, s.admin.Delete(s.t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
 }
 
 func TestOperatorAdoptsAfterDeleteAndCreate(t *testing.T) {
@@ -51,26 +34,22 @@ func TestOperatorAdoptsAfterDeleteAndCreate(t *testing.T) {
 	t.Log("the volumes outlive the resource, and the next one adopts them")
 	s.delete(&EtcdCluster{}, clusterName)
 	s.create(3)
-	s.awaitReason(kube.ReasonReconcileError, "belongs to someone else")
-	s.collect(before)
-	s.wipeStatus()
 	s.sameMembers(before, s.settle())
 
 	t.Log("a StatefulSet that is deleted without its pods is made again without stopping them")
 	pods := s.podUIDs()
-	s.delete(&appsv1.StatefulSet{}, clusterName)
-	s.eventually("there is a StatefulSet again", func() bool { return s.admin.Get(t.Context(), s.key(clusterName), &appsv1.StatefulSet{}) == nil })
+	old := s.statefulSet()
+	s.orphan(old)
+	s.eventually("there is a StatefulSet again", func() bool {
+		var set appsv1.StatefulSet
+		return s.admin.Get(t.Context(), s.key(clusterName), &set) == nil && set.UID != old.UID
+	})
 	s.samePods(pods)
 
 	t.Log("a resource that is deleted without its dependents leaves a live cluster, which the next one adopts")
-	s.delete(&EtcdCluster{}, clusterName)
+	s.orphan(s.cluster())
+	s.eventually("it is gone", func() bool { return s.admin.Get(t.Context(), s.key(clusterName), &EtcdCluster{}) != nil })
 	s.create(3)
-	s.awaitReason(kube.ReasonReconcileError, "belongs to someone else")
-	for _, o := range []client.Object{&policyv1.PodDisruptionBudget{}, &appsv1.StatefulSet{}, &corev1.Service{}} {
-		o.SetNamespace(s.namespace)
-		o.SetName(clusterName)
-		check(t, s.admin.Patch(t.Context(), o, client.RawPatch("application/merge-patch+json", []byte(`{"metadata": {"ownerReferences": null}}`))))
-	}
 	s.sameMembers(before, s.settle())
 	s.samePods(pods)
 
@@ -98,7 +77,7 @@ func TestOperatorFoundsOnVolumesThatTheirGatesFindBlank(t *testing.T) {
 
 func TestOperatorFoundsOnAnUnseenVolumeOnlyIfVouchedFor(t *testing.T) {
 	s := newSite(t)
-	s.node.full.Store(true)
+	s.node.cordon(true)
 	s.startOperator()
 	uid := s.provision("demo-0")
 	s.create(1)
@@ -109,7 +88,7 @@ func TestOperatorFoundsOnAnUnseenVolumeOnlyIfVouchedFor(t *testing.T) {
 
 	s.edit(func(spec *Spec) { spec.EmptyVolumes = []string{uid} })
 	s.awaitReason(bootstrap.ReasonFounding, "demo-0")
-	s.node.full.Store(false)
+	s.node.cordon(false)
 	s.awaitReason(membership.ReasonGoalReached, "")
 	s.startWriter()
 	before := s.settle()

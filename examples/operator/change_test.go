@@ -37,6 +37,7 @@ func TestOperatorScalesFrom1To3To5To3(t *testing.T) {
 		return service.Spec.PublishNotReadyAddresses && service.Spec.ClusterIP == corev1.ClusterIPNone
 	})
 	s.settle()
+	s.eventually("a pod is evicted", func() bool { return s.evict("demo-1") == nil })
 	s.usedEveryRight()
 }
 
@@ -133,6 +134,7 @@ func TestOperatorRefusesAnInvalidSpec(t *testing.T) {
 		"spec.replicas: is -1":         func(spec *Spec) { spec.Replicas = -1 },
 		"spec.replicas: is 2147483647": func(spec *Spec) { spec.Replicas = 1<<31 - 1 },
 		`spec.version: "%s latest"`:    func(spec *Spec) { spec.Version = "%s latest" },
+		`spec.version: "3.3.27"`:       func(spec *Spec) { spec.Version = "3.3.27" },
 		`spec.replace: "demo-1"`:       func(spec *Spec) { spec.Replace = []string{"demo-1"} },
 	} {
 		s.edit(func(spec *Spec) { *spec = Spec{Replicas: 5, Version: newVersion}; spoil(spec) })

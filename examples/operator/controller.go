@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,9 +40,10 @@ func (c *controller) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	result, err := c.step(ctx, cluster)
+	next := cluster.clone()
+	result, err := c.step(ctx, next)
 	if !overtaken(err) {
-		err = errors.Join(err, c.report(ctx, cluster, &result, err))
+		err = errors.Join(err, c.report(ctx, cluster, next, &result, err))
 	}
 	var invalid *membership.InputError
 	switch {
@@ -64,70 +62,76 @@ func overtaken(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, quorate.ErrStaleGoal)
 }
 
+// A session is the library, wired up for one cluster.
+type session struct {
+	*quorate.Reconciler
+	host   *host
+	driver *etcd.Driver // to be closed
+}
+
+func (c *controller) open(cluster *EtcdCluster, goal membership.Goal) (s session, _ error) {
+	store, err := openStore(c.client, cluster)
+	if err != nil {
+		return s, err
+	}
+	if s.driver, err = c.url.driver(cluster); err != nil {
+		return s, err
+	}
+	s.host = &host{client: c.client, cluster: cluster, goal: goal, set: setOf(cluster.Name)}
+	policy := c.policy
+	policy.AllowDowntime = cluster.Spec.AllowDowntime
+	s.Reconciler, err = quorate.New(quorate.Config{Host: s.host, Driver: s.driver, Store: store, Key: recordKey, Owner: string(cluster.UID),
+		Policy: policy, Vouched: cluster.Spec.EmptyVolumes, Logger: c.log.With("cluster", cluster.Name)})
+	return s, err
+}
+
+// step also puts the recovery plan, if one is needed, into the cluster's status.
 func (c *controller) step(ctx context.Context, cluster *EtcdCluster) (quorate.Result, error) {
 	goal, err := cluster.goal()
 	if err != nil {
 		return quorate.Result{}, err
 	}
-	h := &host{client: c.client, cluster: cluster, goal: goal, set: setOf(cluster.Name)}
-	if err := c.ensureWorkload(ctx, h); err != nil {
-		return quorate.Result{}, err
-	}
-	store, err := openStore(c.client, cluster)
+	s, err := c.open(cluster, goal)
 	if err != nil {
 		return quorate.Result{}, err
 	}
-	driver, err := etcd.New(etcd.Config{PeerURL: c.url.of(cluster, peerPort), ClientURL: c.url.of(cluster, clientPort)})
-	if err != nil {
+	defer s.driver.Close()
+	if err := c.ensureWorkload(ctx, s.host); err != nil {
 		return quorate.Result{}, err
 	}
-	defer driver.Close()
-	policy := c.policy
-	policy.AllowDowntime = cluster.Spec.AllowDowntime
-	reconciler, err := quorate.New(quorate.Config{
-		Host: h, Driver: driver, Store: store, Key: recordKey, Owner: string(cluster.UID),
-		Policy: policy, Vouched: cluster.Spec.EmptyVolumes, Logger: c.log.With("cluster", cluster.Name),
-		OnResult: func(r quorate.Result) { c.announce(cluster, &r) },
-	})
+	result, err := s.Step(ctx, goal)
 	if err != nil {
-		return quorate.Result{}, err
+		return result, err
 	}
-	result, err := reconciler.Step(ctx, goal)
-	if err == nil && len(result.Cluster.Members) > 0 {
+	result = kube.Explain(result, s.host.obstacles)
+	c.announce(cluster, &result)
+	if cluster.Status.Recovery = (Recovery{}); mayNeedRecovery(&result, &goal) {
+		if plan, err := s.PlanRecovery(ctx); err == nil && len(plan.Survivors) > 0 { // if not, quorum is back or nothing is left
+			cluster.Status.Recovery = Recovery{Approval{plan.Outage, plan.Survivors[0].Name}, plan.AtRisk}
+		}
+	}
+	if len(result.Cluster.Members) > 0 {
 		err = c.ensureBudget(ctx, cluster, result.Cluster.Members)
 	}
 	return result, err
 }
 
-func (c *controller) announce(cluster *EtcdCluster, r *quorate.Result) {
-	recordMetrics(cluster.Name, r)
-	var last string
-	if was := meta.FindStatusCondition(cluster.Status.Conditions, kube.Reconciling); was != nil {
-		last = was.Reason
+// reserve is the eviction webhook's question.
+func (c *controller) reserve(ctx context.Context, namespace, name, holder string, d time.Duration) error {
+	pod, cluster := &corev1.Pod{}, &EtcdCluster{}
+	err := c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, pod)
+	// The API server lets a pod go that does not run, or is going already, whatever its budget says.
+	if err != nil || pod.Labels[clusterLabel] == "" || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil {
+		return client.IgnoreNotFound(err)
 	}
-	if e, ok := kube.EventFor(*r, last); ok {
-		c.events.Eventf(cluster, nil, e.Type, e.Reason, e.Action, "%s", e.Message)
+	if err = c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: pod.Labels[clusterLabel]}, cluster); err != nil {
+		return client.IgnoreNotFound(err)
 	}
-}
-
-// report writes the status, if it has changed.
-func (c *controller) report(ctx context.Context, cluster *EtcdCluster, r *quorate.Result, failure error) error {
-	next, conditions := cluster.clone(), kube.ErrorConditions(failure)
-	if failure == nil {
-		conditions = kube.Conditions(*r)
-		next.Status.ClusterID, next.Status.Members = r.ClusterID, nil
-		for _, m := range r.Cluster.Members {
-			next.Status.Members = append(next.Status.Members, Member{Name: m.Name, ID: m.ID, Role: string(m.Role),
-				Health: m.Health.String(), Leader: m.Leader, Version: m.Revision, Volume: m.Disk})
-		}
-		slices.SortStableFunc(next.Status.Members, func(a, b Member) int { return membership.CompareNames(a.Name, b.Name) })
+	s, err := c.open(cluster, membership.Goal{})
+	if err != nil {
+		return err
 	}
-	for _, k := range conditions {
-		meta.SetStatusCondition(&next.Status.Conditions, metav1.Condition{Type: k.Type, Status: metav1.ConditionStatus(k.Status),
-			Reason: k.Reason, Message: k.Message, ObservedGeneration: cluster.Generation})
-	}
-	if len(conditions) == 0 || equality.Semantic.DeepEqual(next.Status, cluster.Status) {
-		return nil
-	}
-	return c.client.Status().Update(ctx, next)
+	defer s.driver.Close()
+	_, err = s.Reserve(ctx, name, holder, d)
+	return err
 }

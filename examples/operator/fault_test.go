@@ -64,14 +64,13 @@ func TestOperatorReplacesALostVolume(t *testing.T) {
 	gateRefuses("demo-0")
 	replaced(0)
 
-	t.Log("a claim is deleted, and the next pod keeps it from going")
+	t.Log("a claim is deleted, and its pod")
 	s.delete(&corev1.PersistentVolumeClaim{}, "data-demo-1")
 	s.delete(&corev1.Pod{}, "demo-1")
 	replaced(1)
 
 	t.Log("a claim is deleted and made anew while no operator is looking")
 	o.stop()
-	s.node.mild.Store(true)
 	s.delete(&corev1.PersistentVolumeClaim{}, "data-demo-2")
 	s.delete(&corev1.Pod{}, "demo-2")
 	gateRefuses("demo-2")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,8 @@ type host struct {
 	cluster *EtcdCluster
 	goal    membership.Goal
 	set     kube.StatefulSet
+	// obstacles are those of the last Observe.
+	obstacles []kube.Obstacle
 }
 
 // Observe lists claims whatever their labels: one that was restored by hand has none, and still holds data.
@@ -34,14 +37,28 @@ func (h *host) Observe(ctx context.Context) ([]quorate.Instance, error) {
 	if err := h.client.List(ctx, claims, here); err != nil {
 		return nil, err
 	}
+	var err error
+	if h.obstacles, err = kube.Obstacles(h.set, pods.Items, claims.Items, time.Now()); err != nil {
+		return nil, err
+	}
 	return kube.Instances(h.set, pods.Items, claims.Items)
+}
+
+// Handles allows sleep and recovery.
+func (h *host) Handles(op membership.Op) bool {
+	return op == membership.OpSleep || op == membership.OpRebuild
 }
 
 // Apply leaves the creation of pods and claims to the StatefulSet.
 func (h *host) Apply(ctx context.Context, step membership.Step) error {
 	switch step.Op {
-	case membership.OpStart:
+	case membership.OpStart, membership.OpRebuild:
 		return h.scale(ctx, step)
+	case membership.OpSleep:
+		if err := h.scale(ctx, step); err != nil {
+			return err
+		}
+		return h.delete(ctx, &corev1.Pod{}, step.Member, step.Process)
 	case membership.OpRestart:
 		return h.delete(ctx, &corev1.Pod{}, step.Member, step.Process)
 	case membership.OpDelete:

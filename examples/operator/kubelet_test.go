@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -47,6 +48,9 @@ func (s *standIn) runPod(ctx, life context.Context, pod *corev1.Pod) {
 		}
 	}
 	for ; life.Err() == nil; pause(life, 2*time.Second) {
+		if s.nodes[pod.Spec.NodeName].dead.Load() {
+			return
+		}
 		s.runContainer(life, pod, &pod.Spec.Containers[0], volumes)
 	}
 	for ctx.Err() == nil {
@@ -67,7 +71,8 @@ func (s *standIn) runContainer(life context.Context, pod *corev1.Pod, c *corev1.
 		moves = append(moves, m.MountPath+"/", volumes[m.Name]+"/")
 	}
 	for _, port := range []int{clientPort, peerPort} {
-		moves = append(moves, fmt.Sprint("0.0.0.0:", port), loopback(s.namespace, 2*ordinal(pod.Name)+port-clientPort))
+		own := loopback(s.namespace, 2*ordinal(pod.Name)+port-clientPort)
+		moves = append(moves, fmt.Sprint("0.0.0.0:", port), own, fmt.Sprint("127.0.0.1:", port), own)
 	}
 	args := expand(c, pod.ObjectMeta, moves...)
 	if args[0] == "/operator" {
@@ -100,7 +105,17 @@ func (s *standIn) runContainer(life context.Context, pod *corev1.Pod, c *corev1.
 		defer s.setEngine(pod.Name, nil)
 	}
 	s.setState(life, pod, c, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
+	probing, stopProbing := context.WithCancel(life)
+	var prober sync.WaitGroup
+	if c.ReadinessProbe != nil {
+		prober.Go(func() {
+			s.probe(probing, pod, expand(&corev1.Container{Command: c.ReadinessProbe.Exec.Command}, pod.ObjectMeta, moves...))
+		})
+	}
 	err := cmd.Wait()
+	stopProbing()
+	prober.Wait()
+	s.setReady(life, pod, false)
 	s.setState(life, pod, c, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: int32(cmd.ProcessState.ExitCode())}})
 	return err == nil
 }
@@ -108,22 +123,52 @@ func (s *standIn) runContainer(life context.Context, pod *corev1.Pod, c *corev1.
 func (s *standIn) setEngine(pod string, p *os.Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if p != nil && s.engines[pod] != nil {
+		s.t.Errorf("%s has a second process", pod)
+	}
 	if s.engines[pod] = p; p == nil {
 		delete(s.engines, pod)
 	}
 }
 
+// probe looks more often than the pod asks while it fails, and less often while it passes, which spares the machine.
+func (s *standIn) probe(ctx context.Context, pod *corev1.Pod, args []string) {
+	for ready := false; ctx.Err() == nil; pause(ctx, map[bool]time.Duration{false: 2 * time.Second, true: 10 * time.Second}[ready]) {
+		passes := s.command(ctx, "probe", pod.Spec.ServiceAccountName, args).Run() == nil
+		if passes != ready && !s.slowProbes.Load() {
+			ready = passes
+			s.setReady(ctx, pod, ready)
+		}
+	}
+}
+
+func (s *standIn) setReady(ctx context.Context, pod *corev1.Pod, ready bool) {
+	s.report(ctx, pod, func(status *corev1.PodStatus) {
+		others := slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+		status.Conditions = append(others, corev1.PodCondition{Type: corev1.PodReady, Status: map[bool]corev1.ConditionStatus{true: "True", false: "False"}[ready]})
+	})
+}
+
 func (s *standIn) setState(ctx context.Context, pod *corev1.Pod, c *corev1.Container, state corev1.ContainerState) {
+	s.report(ctx, pod, func(status *corev1.PodStatus) {
+		if own := []corev1.ContainerStatus{{Name: c.Name, Image: c.Image, State: state}}; c.Name == pod.Spec.Containers[0].Name {
+			status.Phase, status.ContainerStatuses = corev1.PodRunning, own
+		} else {
+			status.InitContainerStatuses = own
+		}
+	})
+}
+
+func (s *standIn) report(ctx context.Context, pod *corev1.Pod, change func(*corev1.PodStatus)) {
+	if s.nodes[pod.Spec.NodeName].silent.Load() {
+		return
+	}
 	err := retry.OnError(retry.DefaultRetry, func(error) bool { return ctx.Err() == nil }, func() error {
 		var now corev1.Pod
 		if err := s.admin.Get(ctx, s.key(pod.Name), &now); err != nil || now.UID != pod.UID {
 			return client.IgnoreNotFound(err)
 		}
-		if status := []corev1.ContainerStatus{{Name: c.Name, Image: c.Image, State: state}}; c.Name == pod.Spec.Containers[0].Name {
-			now.Status.Phase, now.Status.ContainerStatuses = corev1.PodRunning, status
-		} else {
-			now.Status.InitContainerStatuses = status
-		}
+		change(&now.Status)
 		return s.admin.Status().Update(ctx, &now)
 	})
 	if err != nil && ctx.Err() == nil {

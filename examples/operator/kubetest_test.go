@@ -40,6 +40,7 @@ func underTest(t *testing.T) kubetest.Operator[*EtcdCluster] {
 		SetVersion: func(c *EtcdCluster, version string) { c.Spec.Version = version },
 		Sizes:      []int{1, 2, 3, 4, 5, 6, 7, 8, 9},
 		Command:    passTheGate,
+		Probe:      "/readyz",
 	}
 }
 

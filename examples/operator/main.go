@@ -2,8 +2,9 @@
 //
 //	operator -namespace NS -gate-image IMAGE -etcd-image REPOSITORY
 //	operator gate ...
+//	operator ready URL
 //
-// The first form is the controller. The second is the start gate, which the controller puts into each pod.
+// The first form is the controller. The others are the start gate and the readiness probe, which it puts into each pod.
 package main
 
 import (
@@ -29,6 +30,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/quorate-go/quorate/driver/etcd"
+	"github.com/quorate-go/quorate/kube"
 )
 
 const clientPort, peerPort = 2379, 2380
@@ -38,6 +43,10 @@ type locator func(cluster *EtcdCluster, member string, port int) string
 
 func (l locator) of(cluster *EtcdCluster, port int) func(member string) string {
 	return func(member string) string { return l(cluster, member, port) }
+}
+
+func (l locator) driver(cluster *EtcdCluster) (*etcd.Driver, error) {
+	return etcd.New(etcd.Config{PeerURL: l.of(cluster, peerPort), ClientURL: l.of(cluster, clientPort)})
 }
 
 func serviceURL(cluster *EtcdCluster, member string, port int) string {
@@ -60,11 +69,23 @@ func (p program) main() {
 	run, args := p.control, os.Args[1:]
 	if len(args) > 0 && args[0] == "gate" {
 		run, args = p.gate, args[1:]
+	} else if len(args) == 2 && args[0] == "ready" {
+		run, args = ready, args[1:]
 	}
 	if err := run(ctrl.SetupSignalHandler(), args); err != nil && !errors.Is(err, flag.ErrHelp) {
 		p.log.Error(err.Error())
 		os.Exit(1)
 	}
+}
+
+// ready passes only for a voter with quorum, so that nothing else counts toward the disruption budget.
+func ready(ctx context.Context, args []string) error {
+	driver, err := locator(func(*EtcdCluster, string, int) string { return args[0] }).driver(nil)
+	if err != nil {
+		return err
+	}
+	defer driver.Close()
+	return driver.Ready(ctx, "this member")
 }
 
 // connect returns a client that reads from the API server itself. The manager's own would read from its cache.
@@ -88,6 +109,10 @@ func (p program) control(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("operator", flag.ContinueOnError)
 	namespace := flags.String("namespace", "", "the namespace to work in")
 	metrics := flags.String("metrics", "0", "the address to serve /metrics on, or 0 for none")
+	var hook webhook.Options
+	flags.StringVar(&hook.CertDir, "webhook-certs", "", "a directory with tls.crt and tls.key, to serve the eviction webhook with")
+	flags.StringVar(&hook.Host, "webhook-host", "", "the address to serve it on, if not all")
+	flags.IntVar(&hook.Port, "webhook-port", 9443, "the port to serve it on")
 	flags.StringVar(&c.gateImage, "gate-image", "", "an image that has this program as /operator")
 	flags.StringVar(&c.etcdImage, "etcd-image", "", "the repository of etcd's images, whose tags are v and the version")
 	flags.DurationVar(&c.policy.StableFor, "stable-for", 10*time.Second, "how long members must be up before another is promoted, restarted or removed")
@@ -107,12 +132,16 @@ func (p program) control(ctx context.Context, args []string) error {
 		return err
 	}
 	manager, err := ctrl.NewManager(cfg, ctrl.Options{
-		Scheme:  c.client.Scheme(),
-		Cache:   cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
-		Metrics: metricsserver.Options{BindAddress: *metrics},
+		Scheme:        c.client.Scheme(),
+		Cache:         cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
+		Metrics:       metricsserver.Options{BindAddress: *metrics},
+		WebhookServer: webhook.NewServer(hook),
 	})
 	if err != nil {
 		return err
+	}
+	if hook.CertDir != "" {
+		manager.GetWebhookServer().Register("/eviction", kube.EvictionWebhook(c.reserve))
 	}
 	c.events = manager.GetEventRecorder("etcd-operator")
 	// The watches only wake the controller. Its own writes to the status do not; a status that was wiped does.

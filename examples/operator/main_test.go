@@ -3,30 +3,21 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
 	"go.etcd.io/etcd/server/v3/etcdmain"
-	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 // The ports are below the ephemeral range, so that no other traffic takes one while its process restarts. Each test has
@@ -34,6 +25,7 @@ import (
 const (
 	firstPort, lastPort, portsPerTest = 26000, 28999, 25
 	metricsOffset                     = 2 * maxReplicas
+	webhookOffset                     = metricsOffset + 3
 )
 
 // reservePorts returns the first port of a free block. Listening on its last keeps other tests and other runs out.
@@ -99,68 +91,3 @@ func ordinal(name string) int {
 	n, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
 	return n
 }
-
-// A controlPlane is a kube-apiserver with no controllers, which all tests share.
-type controlPlane struct {
-	config *rest.Config
-	admin  client.Client
-	cache  cache.Cache // for the stand-in, which lags as real controllers do
-	dir    string
-}
-
-var stopControlPlane = func() error { return nil }
-
-const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
-	"rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}]}`
-
-var sharedControlPlane = sync.OnceValues(func() (*controlPlane, error) {
-	home := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
-	bin := filepath.Join(cmp.Or(os.Getenv("QUORATE_TOOLS"), filepath.Join(home, "quorate")), "kubernetes", "bin")
-	if _, err := os.Stat(bin); err != nil {
-		return nil, fmt.Errorf("kubernetes is not installed; run scripts/install-servers: %w", err)
-	}
-	scheme, err := newScheme()
-	if err != nil {
-		return nil, err
-	}
-	port, release, err := reservePorts()
-	if err != nil {
-		return nil, err
-	}
-	cp := &controlPlane{}
-	if cp.dir, err = os.MkdirTemp("", "quorate-operator"); err != nil {
-		return nil, err
-	}
-	env := &envtest.Environment{UseExistingCluster: new(false), BinaryAssetsDirectory: bin,
-		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
-		CRDInstallOptions: envtest.CRDInstallOptions{Paths: []string{"deploy/crd.yaml"}, ErrorIfPathMissing: true, MaxTime: time.Minute}}
-	peer := fmt.Sprint("http://127.0.0.1:", port)
-	env.ControlPlane.Etcd = &envtest.Etcd{URL: &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", port+1)}}
-	env.ControlPlane.Etcd.Configure().Set("listen-peer-urls", peer).Set("initial-advertise-peer-urls", peer).Set("initial-cluster", "default="+peer)
-	api, policy := env.ControlPlane.GetAPIServer(), filepath.Join(cp.dir, "policy.json")
-	api.Address, api.Port = "127.0.0.1", strconv.Itoa(port+2)
-	api.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
-		Set("audit-policy-file", policy).Set("audit-log-path", filepath.Join(cp.dir, "audit.log")).Set("audit-log-maxsize", "10000")
-
-	ctx, cancel := context.WithCancel(context.Background())
-	stopControlPlane = func() error {
-		cancel()
-		return errors.Join(env.Stop(), release(), os.RemoveAll(cp.dir))
-	}
-	if err := os.WriteFile(policy, []byte(auditPolicy), 0o600); err != nil {
-		return nil, err
-	}
-	if cp.config, err = env.Start(); err != nil {
-		return nil, err
-	}
-	cp.config.QPS = -1
-	if cp.admin, err = client.New(cp.config, client.Options{Scheme: scheme}); err != nil {
-		return nil, err
-	}
-	if cp.cache, err = cache.New(cp.config, cache.Options{Scheme: scheme}); err != nil {
-		return nil, err
-	}
-	go func() { _ = cp.cache.Start(ctx) }()
-	cp.cache.WaitForCacheSync(ctx)
-	return cp, nil
-})

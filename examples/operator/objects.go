@@ -70,7 +70,10 @@ func (c *controller) ensureWorkload(ctx context.Context, h *host) error {
 			return quorate.ErrStaleGoal
 		}
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, generationAnnotation, strconv.FormatInt(cluster.Generation, 10))
-		template := c.podTemplate(cluster)
+		template, err := c.podTemplate(cluster)
+		if err != nil {
+			return err
+		}
 		if set.UID != "" {
 			if !cluster.Spec.Paused && !equality.Semantic.DeepDerivative(template, set.Spec.Template) {
 				set.Spec.Template = template
@@ -93,14 +96,16 @@ func (c *controller) ensureWorkload(ctx context.Context, h *host) error {
 }
 
 // podTemplate says nothing of which cluster to found or join. The gate works that out at every start.
-func (c *controller) podTemplate(cluster *EtcdCluster) corev1.PodTemplateSpec {
+func (c *controller) podTemplate(cluster *EtcdCluster) (corev1.PodTemplateSpec, error) {
 	gate := []string{"gate", "-namespace=" + cluster.Namespace, "-cluster=" + cluster.Name, "-member=$(POD_NAME)", "-data-dir=/data/etcd"}
 	env := []corev1.EnvVar{{Name: "POD_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}}}
 	mounts := []corev1.VolumeMount{{Name: "data", MountPath: "/data"}, {Name: "tools", MountPath: "/tools"}}
+	apart, err := kube.Spread[corev1.Affinity](labelsOf(cluster))
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: labelsOf(cluster), Annotations: map[string]string{kube.RevisionAnnotation: cluster.Spec.Version}},
 		Spec: corev1.PodSpec{
 			ServiceAccountName: "etcd-gate",
+			Affinity:           apart,
 			EnableServiceLinks: new(false), // etcd would read a Service's ETCD_* variables as flags
 			SecurityContext:    &corev1.PodSecurityContext{RunAsUser: new(int64(65532)), FSGroup: new(int64(65532))},
 			Volumes:            []corev1.Volume{{Name: "tools", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
@@ -110,10 +115,10 @@ func (c *controller) podTemplate(cluster *EtcdCluster) corev1.PodTemplateSpec {
 				Command: slices.Concat([]string{"/tools/operator"}, gate, []string{"--", "/usr/local/bin/etcd",
 					fmt.Sprint("--listen-client-urls=http://0.0.0.0:", clientPort), fmt.Sprint("--listen-peer-urls=http://0.0.0.0:", peerPort)}),
 				ReadinessProbe: &corev1.Probe{TimeoutSeconds: 3, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 2,
-					ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromInt32(clientPort)}}},
+					ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"/tools/operator", "ready", fmt.Sprint("http://127.0.0.1:", clientPort)}}}},
 			}},
 		},
-	}
+	}, err
 }
 
 func (c *controller) ensureBudget(ctx context.Context, cluster *EtcdCluster, members []membership.Member) error {

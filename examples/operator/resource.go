@@ -31,6 +31,20 @@ type Spec struct {
 	Paused        bool     `json:"paused,omitempty"`
 	AllowDowntime bool     `json:"allowDowntime,omitempty"`
 	EmptyVolumes  []string `json:"emptyVolumes,omitempty"`
+	Asleep        bool     `json:"asleep,omitempty"`
+	Recover       Approval `json:"recover,omitzero"`
+}
+
+// An Approval is a person's word that the cluster is to be rebuilt from one member.
+type Approval struct {
+	Outage string `json:"outage,omitempty"`
+	Member string `json:"member,omitempty"`
+}
+
+// A Recovery is what could be approved, and what that may lose.
+type Recovery struct {
+	Approval `json:",inline"`
+	AtRisk   string `json:"atRisk,omitempty"`
 }
 
 // Status is for people. No decision rests on it.
@@ -38,6 +52,8 @@ type Status struct {
 	ClusterID  string             `json:"clusterID,omitempty"`
 	Members    []Member           `json:"members,omitempty"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	Warnings   []string           `json:"warnings,omitempty"`
+	Recovery   Recovery           `json:"recovery,omitzero"`
 }
 
 // A Member is one entry of the status.
@@ -63,7 +79,7 @@ const maxReplicas = 9
 var (
 	// The name must suit a Service, and leave room in the labels that a StatefulSet gives its pods.
 	validName    = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$`)
-	validVersion = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}(-[a-z0-9.]{1,32})?$`)
+	validVersion = regexp.MustCompile(`^3\.([4-9]|[1-9]\d)\.\d{1,4}(-[a-z0-9.]{1,32})?$`)
 	validID      = regexp.MustCompile(`^[1-9a-f][0-9a-f]{0,15}$`)
 )
 
@@ -78,7 +94,7 @@ func (e *EtcdCluster) goal() (membership.Goal, error) {
 	case e.Spec.Replicas < 1 || e.Spec.Replicas > maxReplicas:
 		return invalid("spec.replicas", fmt.Sprintf("is %d, and must be from 1 to %d", e.Spec.Replicas, maxReplicas))
 	case !validVersion.MatchString(e.Spec.Version):
-		return invalid("spec.version", fmt.Sprintf("%.60q is not a version such as 3.7.4", e.Spec.Version))
+		return invalid("spec.version", fmt.Sprintf("%.60q is not a version from 3.4 on, such as 3.7.4", e.Spec.Version))
 	}
 	for _, id := range e.Spec.Replace {
 		if !validID.MatchString(id) {
@@ -86,7 +102,8 @@ func (e *EtcdCluster) goal() (membership.Goal, error) {
 		}
 	}
 	goal := membership.Goal{Members: membership.Ordinals(e.Name, int(e.Spec.Replicas)), Ordered: true,
-		Revision: e.Spec.Version, Replace: e.Spec.Replace, Generation: e.Generation}
+		Revision: e.Spec.Version, Replace: e.Spec.Replace, Generation: e.Generation,
+		Asleep: e.Spec.Asleep, Recover: membership.Approval{Outage: e.Spec.Recover.Outage, Member: e.Spec.Recover.Member}}
 	if e.Spec.Paused {
 		goal.Holds = []membership.Hold{{Reason: "spec.paused is set"}}
 	}
@@ -98,6 +115,7 @@ func (e *EtcdCluster) clone() *EtcdCluster {
 	e.DeepCopyInto(&c.ObjectMeta)
 	c.Spec.Replace, c.Spec.EmptyVolumes = slices.Clone(e.Spec.Replace), slices.Clone(e.Spec.EmptyVolumes)
 	c.Status.Members, c.Status.Conditions = slices.Clone(e.Status.Members), slices.Clone(e.Status.Conditions)
+	c.Status.Warnings = slices.Clone(e.Status.Warnings)
 	return &c
 }
 

@@ -16,15 +16,17 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -37,6 +39,7 @@ type site struct {
 	node      *standIn
 	writer    *writer
 	operators int
+	flags     []string // for each operator
 	running   sync.WaitGroup
 }
 
@@ -48,7 +51,8 @@ func newSite(t *testing.T) *site {
 	check(t, err)
 	t.Cleanup(func() { check(t, release()) })
 	s := &site{controlPlane: cp, t: t, namespace: fmt.Sprint("ports-", port), dir: t.TempDir()}
-	check(t, s.admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}))
+	check(t, s.admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace,
+		Annotations: map[string]string{"scheduler.alpha.kubernetes.io/node-selector": siteLabel + "=" + s.namespace}}}))
 	for _, file := range []string{"deploy/rbac.yaml", "deploy/operator.yaml"} {
 		for _, o := range s.manifests(file) {
 			check(t, s.admin.Create(t.Context(), o, client.FieldValidation("Strict")))
@@ -59,7 +63,8 @@ func newSite(t *testing.T) *site {
 	}
 	self, err := os.Executable()
 	check(t, errors.Join(err, os.Symlink(self, s.program("etcd")), os.Symlink(self, s.program("operator"))))
-	s.node = &standIn{site: s, raced: map[types.UID]bool{}, workers: map[types.UID]context.CancelFunc{}, engines: map[string]*os.Process{}}
+	s.node = newStandIn(s)
+	s.registerWebhook()
 	s.running.Go(func() { s.node.run(t.Context()) })
 	t.Cleanup(func() {
 		if s.running.Wait(); t.Failed() {
@@ -67,6 +72,18 @@ func newSite(t *testing.T) *site {
 		}
 	})
 	return s
+}
+
+// registerWebhook applies deploy/webhook.yaml, for this namespace and with the first operator's port in place of the Service.
+func (s *site) registerWebhook() {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	check(s.t, errors.Join(err, os.WriteFile(filepath.Join(s.dir, "tls.crt"), certificate, 0o600), os.WriteFile(filepath.Join(s.dir, "tls.key"), key, 0o600)))
+	var config admissionv1.ValidatingWebhookConfiguration
+	check(s.t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(s.manifests("deploy/webhook.yaml")[1].Object, &config, true))
+	hook := &config.Webhooks[0]
+	config.Name, config.Namespace, hook.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = s.namespace, "", s.namespace
+	hook.ClientConfig = admissionv1.WebhookClientConfig{URL: new("https://" + loopback(s.namespace, webhookOffset) + *hook.ClientConfig.Service.Path), CABundle: certificate}
+	check(s.t, s.admin.Create(s.t.Context(), &config))
 }
 
 func check(t *testing.T, err error) {
@@ -171,8 +188,10 @@ func (s *site) startOperator(env ...string) *operator {
 	check(s.t, s.admin.Get(s.t.Context(), s.key("etcd-operator"), &deployment))
 	pod, name := deployment.Spec.Template.Spec, fmt.Sprint("operator-", s.operators)
 	o := &operator{metrics: loopback(s.namespace, metricsOffset+s.operators)}
+	args := append(expand(&pod.Containers[0], deployment.ObjectMeta, "/operator", s.program("operator"), "/certs", s.dir), "-metrics="+o.metrics, "-stable-for=1s",
+		"-webhook-host=127.0.0.1", fmt.Sprint("-webhook-port=", ordinal(s.namespace)+webhookOffset+s.operators))
+	args = append(args, s.flags...)
 	s.operators++
-	args := append(expand(&pod.Containers[0], deployment.ObjectMeta, "/operator", s.program("operator")), "-metrics="+o.metrics, "-stable-for=1s")
 	ctx, cancel := context.WithCancel(s.t.Context())
 	done := make(chan struct{})
 	o.stop = func() { cancel(); <-done }

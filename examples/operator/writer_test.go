@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -15,8 +16,9 @@ import (
 
 // A writer is a client that writes new keys until the test ends, and remembers which were acknowledged.
 type writer struct {
-	mu    sync.Mutex
-	acked []string
+	mu     sync.Mutex
+	acked  []string
+	paused atomic.Bool
 }
 
 func (w *writer) acknowledged() []string {
@@ -45,6 +47,9 @@ func (s *site) startWriter() {
 				return
 			}
 			for ; err == nil; pause(ctx, 50*time.Millisecond) {
+				if w.paused.Load() && ctx.Err() == nil {
+					continue
+				}
 				n++
 				key := fmt.Sprint("write/", n)
 				limited, cancel := context.WithTimeout(ctx, 2*time.Second)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -30,6 +31,10 @@ func (w workshop) run(dir string, command ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
+func (w workshop) succeeds(command ...string) bool {
+	return exec.CommandContext(w.Context(), command[0], command[1:]...).Run() == nil
+}
+
 func (w workshop) must(err error) {
 	w.Helper()
 	if err != nil {
@@ -42,9 +47,9 @@ func (w workshop) write(path string, data []byte) {
 	w.must(os.WriteFile(path, data, 0o644))
 }
 
-// eachFile visits the files that a release of the root module has.
-func (w workshop) eachFile(visit func(name string, data []byte)) {
-	root := os.DirFS("../..")
+// eachFile visits the files that a release of the module in that folder has.
+func (w workshop) eachFile(folder string, visit func(name string, data []byte)) {
+	root := os.DirFS(filepath.Join("../..", folder))
 	w.must(fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
@@ -69,7 +74,8 @@ func newWorkshop(t *testing.T) (w workshop, dir, proxies string) {
 	w.env = []string{"GOWORK=off", "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath -buildvcs=false -mod=mod", "GONOSUMDB=" + module, "GOPROXY=" + proxies}
 	readme, err := os.ReadFile("../../README.md")
 	w.must(err)
-	_, use, _ := strings.Cut(string(readme), "```go\n")
+	_, use, _ := strings.Cut(string(readme), "## Run my cluster")
+	_, use, _ = strings.Cut(use, "```go\n")
 	use, _, _ = strings.Cut(use, "```")
 	program, err := os.ReadFile("testdata/main.go.txt")
 	w.must(err)
@@ -89,24 +95,43 @@ func (w workshop) works(dir string) {
 	}
 }
 
-func (w workshop) fromZip(dir, proxies string) workshop {
-	proxy := w.TempDir()
-	versions := filepath.Join(proxy, module, "@v")
+// publish puts the module in that folder into a proxy's.
+func (w workshop) publish(proxy, folder, version string) {
+	name := path.Join(module, folder)
+	versions := filepath.Join(proxy, name, "@v")
 	var archive strings.Builder
 	files := zip.NewWriter(&archive)
-	w.eachFile(func(name string, data []byte) {
-		file, err := files.Create(module + "@v0.0.1/" + name)
+	w.eachFile(folder, func(file string, data []byte) {
+		to, err := files.Create(name + "@" + version + "/" + file)
 		w.must(err)
-		_, err = file.Write(data)
-		if w.must(err); name == "go.mod" {
-			w.write(filepath.Join(versions, "v0.0.1.mod"), data)
+		_, err = to.Write(data)
+		if w.must(err); file == "go.mod" {
+			w.write(filepath.Join(versions, version+".mod"), data)
 		}
 	})
 	w.must(files.Close())
-	w.write(filepath.Join(versions, "v0.0.1.zip"), []byte(archive.String()))
-	w.write(filepath.Join(versions, "v0.0.1.info"), []byte(`{"Version":"v0.0.1"}`))
+	w.write(filepath.Join(versions, version+".zip"), []byte(archive.String()))
+	w.write(filepath.Join(versions, version+".info"), []byte(`{"Version":"`+version+`"}`))
+}
+
+func (w workshop) fromZip(dir, proxies string) workshop {
+	proxy := w.TempDir()
+	w.publish(proxy, ".", "v0.0.1")
 	w.env = append(w.env, "GOPROXY=file://"+filepath.ToSlash(proxy)+","+proxies)
 	w.run(dir, "go", "mod", "edit", "-require", module+"@v0.0.1")
+	return w
+}
+
+// fromGit serves the modules in those folders, as they are in the work tree, from a repository.
+func (w workshop) fromGit(clone string, folders ...string) workshop {
+	for _, folder := range folders {
+		w.eachFile(folder, func(name string, data []byte) { w.write(filepath.Join(clone, folder, name), data) })
+	}
+	w.env = append(w.env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GOPRIVATE="+module, "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+filepath.ToSlash(clone)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+	w.run(clone, "git", "init", "-q", "-b", "main")
+	w.run(clone, "git", "add", ".")
+	w.run(clone, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "-qm", "A release")
 	return w
 }
 
@@ -119,13 +144,7 @@ func TestFromAModuleZip(t *testing.T) {
 func TestFromALocalGitURL(t *testing.T) {
 	t.Parallel()
 	w, dir, _ := newWorkshop(t)
-	clone := t.TempDir()
-	w.eachFile(func(name string, data []byte) { w.write(filepath.Join(clone, name), data) })
-	w.env = append(w.env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GOPRIVATE="+module, "GIT_ALLOW_PROTOCOL=file",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+filepath.ToSlash(clone)+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
-	w.run(clone, "git", "init", "-q", "-b", "main")
-	w.run(clone, "git", "add", ".")
-	w.run(clone, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-qm", "A release")
+	w = w.fromGit(t.TempDir(), ".")
 	w.run(dir, "go", "mod", "edit", "-require", module+"@main")
 	w.works(dir)
 }

@@ -15,8 +15,8 @@ import (
 )
 
 // Each benchmark has two sides: ours, which is Reconciler.Run with no stabilisation delay, and bare, which is the
-// shortest sequence of clientv3 calls, each repeated until etcd takes it. Bare ends at its last call, and ours when it
-// has seen every member up.
+// shortest sequence of clientv3 calls, each repeated until etcd takes it. Both start from the same cluster with
+// their connections open, and a race ends when the newcomers vote and have served a linearizable read.
 
 type bench struct {
 	*cluster
@@ -91,6 +91,7 @@ func (x bench) join(name string) {
 	x.must(err)
 	x.b.Cleanup(kill)
 	x.insist(func(ctx context.Context) error { _, err := x.client.MemberPromote(ctx, added.Member.ID); return err })
+	x.insist(func(ctx context.Context) error { return x.driver.Ready(ctx, name) })
 }
 
 func (x bench) remover(name string) func() {

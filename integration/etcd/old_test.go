@@ -16,7 +16,9 @@ func TestRealEtcdVersion34(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := newCluster(t, func(c *cluster) { c.host.Program = filepath.Join(dir, "bin", "etcd") })
+	old := func(c *cluster) { c.host.Program = filepath.Join(dir, "bin", "etcd") }
+	t.Run("readiness", func(t *testing.T) { t.Parallel(); newCluster(t, old).checkReadiness() })
+	c := newCluster(t, old)
 	c.reach(goal("a", "b", "c", "d"))
 	c.write()
 	c.must(c.host.Kill("d"))

@@ -21,6 +21,7 @@ var suites = []struct{ dir, pattern, benchtime string }{
 	{"examples/plan", "PeakMemory", "1x"},
 	{"membership", "Next|Scale", "500ms"},
 	{"fake", "GrowAndReplace", "500ms"},
+	{"kubetest", "Scenario", "200x"},
 	{"integration/stores", "^BenchmarkTransition", "1s"},
 	{"integration/etcd", "Grow|Replace|Stall", "1x"},
 }
@@ -55,6 +56,7 @@ func rows() (all []row) {
 			row{what: "  memory", unit: "B/op", ours: large, against: small, limit: 12})
 	}
 	return append(all,
+		row{what: "A kubetest scenario", unit: "ns/op", ours: []string{"Scenario"}, limit: float64(60 * time.Millisecond)},
 		pair("Replace a dead member / bare calls", "Replace", 1.2),
 		pair("Grow 1 to 3 / bare calls", "Grow", 1.2),
 		pair("Stall, leader removed / MemberRemove", "LeaderRemovalStall", 0.2),

@@ -32,7 +32,7 @@ spec:
                   type: integer
                   format: int32
                 version:
-                  description: The version of etcd, such as 3.7.4.
+                  description: The version of etcd, from 3.4 on, such as 3.7.4.
                   type: string
                 replace:
                   description: IDs of members to replace, from status.members. An ID is spent once its member is gone.
@@ -50,9 +50,27 @@ spec:
                   type: array
                   maxItems: 100
                   items: {type: string}
+                asleep:
+                  description: Stop every member, and keep the volumes.
+                  type: boolean
+                recover:
+                  description: Rebuild a cluster that has lost quorum from one member, and delete the other volumes. Copy it from status.recovery.
+                  type: object
+                  required: [outage, member]
+                  properties:
+                    outage: {type: string}
+                    member: {type: string}
             status:
               type: object
               properties:
+                warnings: {type: array, items: {type: string}}
+                recovery:
+                  description: Set while there is no quorum. Approve it only if the other members will never be back.
+                  type: object
+                  properties:
+                    outage: {type: string}
+                    member: {type: string}
+                    atRisk: {type: string}
                 clusterID: {type: string}
                 members:
                   type: array

@@ -12,11 +12,14 @@ spec:
     spec:
       serviceAccountName: etcd-operator
       securityContext: {runAsUser: 65532}
+      volumes: [{name: certs, secret: {secretName: etcd-operator-webhook}}]
       containers:
         - name: operator
           image: etcd-operator:dev
-          command: [/operator, "-namespace=$(NAMESPACE)", "-gate-image=etcd-operator:dev", -etcd-image=etcd, "-metrics=:8080"]
+          command: [/operator, "-namespace=$(NAMESPACE)", "-gate-image=etcd-operator:dev", -etcd-image=etcd, "-metrics=:8080",
+                    -webhook-certs=/certs]
+          volumeMounts: [{name: certs, mountPath: /certs, readOnly: true}]
           env:
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-          ports: [{name: metrics, containerPort: 8080}]
+          ports: [{name: metrics, containerPort: 8080}, {name: webhook, containerPort: 9443}]

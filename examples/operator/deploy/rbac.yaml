@@ -11,7 +11,7 @@ rules:
   - {apiGroups: [quorate.example.com], resources: [etcdclusters/status], verbs: [update]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, update]}
   - {apiGroups: [""], resources: [services, configmaps], verbs: [get, create, update]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, update]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}

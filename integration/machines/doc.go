@@ -1,0 +1,2 @@
+// Package machines runs examples/machines on real etcd and a real kube-apiserver.
+package machines
