@@ -146,3 +146,13 @@ func TestWithoutQuorumASelfHostedClusterIsExplainedAndItsRecoveryPlanned(t *test
 		t.Errorf("%+v, %v", plan, err)
 	}
 }
+
+func TestAFullStopIsExplainedWithoutARecordAndWithoutDisks(t *testing.T) {
+	s := newSelfHosted(t, 3)
+	for _, slot := range membership.Ordinals("m", 3) {
+		s.Crash(slot.Name)
+	}
+	if d := s.run(3, 5).Decision; d.Verdict != membership.Wait || !strings.Contains(d.Message, "m-2 is down") {
+		t.Errorf("%+v", d)
+	}
+}

@@ -23,8 +23,8 @@
 //
 //   - Give the StatefulSet the Parallel pod management policy and the OnDelete update strategy, let it retain its
 //     claims, and put its template's revision in the template under [RevisionAnnotation]. Make the goal Ordered.
-//   - Change the template as [StatefulSet.Revision] says. Unless the engine has VotersUpgradeLast, as OpenSearch does, you may
-//     instead change it with the goal.
+//   - Change the template as [StatefulSet.Revision] says. If you change it with the goal instead, a member that dies just
+//     before a roll waits for a person, and OpenSearch's managers may be upgraded too soon.
 //   - List from the API server, never from a cache; the pods first, and then every claim in the namespace.
 //   - Delete a pod only with Step.Process as a UID precondition, and a claim only with Step.Disk.
 //   - Never force a pod's deletion: its process may run on, and its successor would be a second one under its ID.

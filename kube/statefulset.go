@@ -62,14 +62,15 @@ func (s StatefulSet) Replicas(present int32, step membership.Step, goal membersh
 //
 // A template that took the goal's revision at once would give it to any pod that is evicted, whether or not its turn has come.
 // For OpenSearch that puts a manager ahead of its data nodes. So it moves only when a step has the goal's revision for one of
-// this StatefulSet's members.
+// this StatefulSet's members, or restarts one on another: a member that fails on a new revision is tried on its last good one.
 func (s StatefulSet) Revision(present string, step membership.Step, goal membership.Goal) string {
 	at := slices.IndexFunc(goal.Members, func(slot membership.Slot) bool { return slot.Name == step.Member })
 	if _, ours := s.ordinal(step.Member); !ours || at < 0 {
 		return present
 	}
-	if wanted := cmp.Or(goal.Members[at].Revision, goal.Revision); wanted != "" && step.Revision == wanted {
-		return wanted
+	isTheGoals := step.Revision == cmp.Or(goal.Members[at].Revision, goal.Revision)
+	if isTheGoals || step.Op == membership.OpRestart {
+		return cmp.Or(step.Revision, present)
 	}
 	return present
 }

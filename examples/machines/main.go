@@ -77,7 +77,7 @@ func play(ctx context.Context, etcdProgram, apiProgram string) error {
 		return err
 	}
 	var cancel func()
-	s.ctx, cancel = context.WithTimeout(ctx, 10*time.Minute)
+	s.ctx, cancel = context.WithTimeout(ctx, 6*time.Minute)
 	defer cancel()
 	defer s.stopMachines()
 	s.found(inside)

@@ -83,13 +83,16 @@ func (p *provider) create(zone string) string {
 func (p *provider) powerOn(name string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var supervisor sync.WaitGroup
-	p.change(name, func(b *box) { b.powerOff = func() { cancel(); supervisor.Wait() } })
+	p.change(name, func(b *box) {
+		b.process, b.state, b.powerOff = rand.Text(), quorate.Starting, func() { cancel(); supervisor.Wait() }
+	})
 	supervisor.Go(func() {
 		for ; ctx.Err() == nil; sleep(ctx, time.Second) {
-			if err := p.runEtcd(ctx, name); ctx.Err() == nil {
-				say("  (etcd on %s has ended: %v)", name, err)
+			if err := p.runEtcd(ctx, name); err != nil && ctx.Err() == nil {
+				say("  (etcd on %s has failed: %v)", name, err)
 			}
-			p.change(name, func(b *box) { b.state = quorate.Failed })
+			disk, _ := etcd.InspectDisk(filepath.Join(p.dir, name)) // one that cannot be read is of unknown contents
+			p.change(name, func(b *box) { b.state, b.contents = quorate.Failed, disk.Contents })
 		}
 	})
 }

@@ -110,7 +110,11 @@ func (c *controller) step(ctx context.Context, cluster *EtcdCluster) (quorate.Re
 			cluster.Status.Recovery = Recovery{Approval{plan.Outage, plan.Survivors[0].Name}, plan.AtRisk}
 		}
 	}
-	if len(result.Cluster.Members) > 0 {
+	if result.Decision.Verdict == membership.Done && !goal.Asleep {
+		// A roll that was called off before its first restart has left its version in the template.
+		err = s.host.prepare(ctx, membership.Step{Member: goal.Members[0].Name, Revision: goal.Revision})
+	}
+	if err == nil && len(result.Cluster.Members) > 0 {
 		err = c.ensureBudget(ctx, cluster, result.Cluster.Members)
 	}
 	return result, err

@@ -53,16 +53,14 @@ func (h *host) Handles(op membership.Op) bool {
 func (h *host) Apply(ctx context.Context, step membership.Step) error {
 	switch step.Op {
 	case membership.OpStart, membership.OpRebuild:
-		return h.scale(ctx, step)
-	case membership.OpSleep:
-		if err := h.scale(ctx, step); err != nil {
+		return h.prepare(ctx, step)
+	case membership.OpSleep, membership.OpRestart:
+		if err := h.prepare(ctx, step); err != nil {
 			return err
 		}
 		return h.delete(ctx, &corev1.Pod{}, step.Member, step.Process)
-	case membership.OpRestart:
-		return h.delete(ctx, &corev1.Pod{}, step.Member, step.Process)
 	case membership.OpDelete:
-		if err := h.scale(ctx, step); err != nil {
+		if err := h.prepare(ctx, step); err != nil {
 			return err
 		}
 		// The claim first, or the next pod could mount it. It stays until no pod has it; if the StatefulSet makes one
@@ -75,7 +73,8 @@ func (h *host) Apply(ctx context.Context, step membership.Step) error {
 	return quorate.Refused(fmt.Errorf("a StatefulSet has no step %q", step.Op))
 }
 
-func (h *host) scale(ctx context.Context, step membership.Step) error {
+// prepare gives the StatefulSet the replica count and the revision that the step implies.
+func (h *host) prepare(ctx context.Context, step membership.Step) error {
 	set := &appsv1.StatefulSet{}
 	if err := h.client.Get(ctx, client.ObjectKeyFromObject(h.cluster), set); err != nil {
 		return quorate.Refused(err)
@@ -84,10 +83,12 @@ func (h *host) scale(ctx context.Context, step membership.Step) error {
 		return quorate.Refused(quorate.ErrStaleGoal)
 	}
 	replicas := h.set.Replicas(*set.Spec.Replicas, step, h.goal)
-	if replicas == *set.Spec.Replicas {
+	revision := h.set.Revision(revisionOf(set), step, h.goal)
+	if replicas == *set.Spec.Replicas && revision == revisionOf(set) {
 		return nil
 	}
 	set.Spec.Replicas = &replicas
+	setVersion(&set.Spec.Template, revision)
 	return h.client.Update(ctx, set)
 }
 

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,7 +68,7 @@ func (s *steered) Observe(ctx context.Context) ([]quorate.Instance, error) {
 
 func (s *steered) Apply(ctx context.Context, step membership.Step) error {
 	h, err := s.open(ctx, func(spec *Spec) {
-		spec.Version, spec.Asleep = cmp.Or(step.Revision, spec.Version), step.Op == membership.OpSleep && step.Process != "an-earlier-process"
+		spec.Asleep = step.Op == membership.OpSleep && step.Process != "an-earlier-process"
 		if step.Op == membership.OpDelete && s.claimHas(step.Disk) {
 			spec.Replicas = 2
 		}

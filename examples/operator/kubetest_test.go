@@ -65,3 +65,10 @@ func passTheGate(ctx context.Context, l kubetest.Launch) ([]string, error) {
 	own := []string{"--data-dir=" + dataDir, "--advertise-client-urls=" + serviceURL(cluster, l.Pod.Name, clientPort)}
 	return slices.Concat(own, initial.Flags()), err
 }
+
+// Only a try on the old version shows that the member is at fault, and not the new one.
+func TestAMemberThatDiesJustBeforeARollIsReplaced(t *testing.T) {
+	if err := kubetest.Run(t, underTest(t), kubetest.Scenario{Seed: 224, Size: 3, Events: []kubetest.Event{{Kind: kubetest.Kill}, {Kind: kubetest.Upgrade}}}); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +56,7 @@ func (c *controller) ensure(ctx context.Context, cluster *EtcdCluster, o client.
 	return err
 }
 
-// ensureWorkload keeps the Service and the StatefulSet in shape. Only steps change the replica count or delete a pod.
+// ensureWorkload keeps the Service and the StatefulSet in shape. Only steps change the replica count or the version, or delete a pod.
 func (c *controller) ensureWorkload(ctx context.Context, h *host) error {
 	cluster, service, set := h.cluster, &corev1.Service{}, &appsv1.StatefulSet{}
 	if err := c.ensure(ctx, cluster, service, func() error {
@@ -75,6 +77,7 @@ func (c *controller) ensureWorkload(ctx context.Context, h *host) error {
 			return err
 		}
 		if set.UID != "" {
+			setVersion(&template, cmp.Or(revisionOf(set), cluster.Spec.Version))
 			if !cluster.Spec.Paused && !equality.Semantic.DeepDerivative(template, set.Spec.Template) {
 				set.Spec.Template = template
 			}
@@ -93,6 +96,16 @@ func (c *controller) ensureWorkload(ctx context.Context, h *host) error {
 		}
 		return err
 	})
+}
+
+func revisionOf(set *appsv1.StatefulSet) string {
+	return set.Spec.Template.Annotations[kube.RevisionAnnotation]
+}
+
+func setVersion(template *corev1.PodTemplateSpec, version string) {
+	image := &template.Spec.Containers[0].Image
+	*image = strings.TrimSuffix(*image, template.Annotations[kube.RevisionAnnotation]) + version
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, kube.RevisionAnnotation, version)
 }
 
 // podTemplate says nothing of which cluster to found or join. The gate works that out at every start.

@@ -10,6 +10,8 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
+const mostQuoted = 5 // warnings, in one message
+
 // WithoutStore is [Next] for a cluster whose record is out of reach. Its record is only to be remembered.
 func WithoutStore(merged *merge.Output, cause error, in Input) (Plan, error) {
 	in.Goal.Recover = membership.Approval{}
@@ -25,6 +27,9 @@ func WithoutStore(merged *merge.Output, cause error, in Input) (Plan, error) {
 	if p.Acts() || d.Verdict == membership.Done || merged.Record.Bootstrap.Phase != bootstrap.Formed {
 		*d = membership.Decision{Verdict: membership.Wait, Reason: bootstrap.ReasonRecordUnreachable, Margin: d.Margin, RetryAfter: time.Second,
 			Message: lead + "If that lasts, find out what keeps the Store from answering."}
+		for _, w := range p.Warnings[:min(len(p.Warnings), mostQuoted)] {
+			d.Message += " Also, " + w.Message
+		}
 		memory, escalated := escalate(merged.Record.Memory, *d, merged.Cluster, &in)
 		p.Record, *d = merged.Record.WithMemory(memory, &in.Goal), escalated
 		return p, nil
