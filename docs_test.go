@@ -108,7 +108,8 @@ func TestPurePackagesStayPure(t *testing.T) {
 
 func TestTheGuideQuotesCodeThatIsCompiled(t *testing.T) {
 	tests, err := os.ReadFile("examples/ownengine/driver_test.go")
-	source := files(t, ".go")["examples/ownengine/driver.go"] + string(tests)
+	host, _ := os.ReadFile("examples/ownengine/lab_test.go")
+	source := files(t, ".go")["examples/ownengine/driver.go"] + string(tests) + string(host)
 	blocks := captures("(?s)```go\n(.*?)```", files(t, ".md")["docs/own-engine.md"])
 	for _, block := range blocks {
 		if !strings.Contains(source, block) {

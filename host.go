@@ -18,8 +18,8 @@ type Host interface {
 	// spare any process but Step.Process, and a delete any disk but Step.Disk. A delete ends the process first.
 	//
 	// A start or a restart is on Step.Revision, which need not be the goal's. A host that also starts processes on its own
-	// must start them on the goal's revision; but under Engine.VotersUpgradeLast it keeps the voters' old one until a start
-	// or a restart of a voter has the new.
+	// gives them the revision of its latest such step, as package kube does. It may give them the goal's instead, except to voters
+	// under Engine.VotersUpgradeLast.
 	//
 	// Every process must pass a [Gate] each time it starts. Wrap an error in [Refused] only if nothing was done.
 	Apply(ctx context.Context, step membership.Step) error

@@ -54,6 +54,8 @@ func (g Gate) admitOrResume(ctx context.Context, name string, disk bootstrap.Dis
 	switch {
 	case err == nil:
 		return d, g.leaveMark(bootstrap.MarkFor(d.Settings, disk))
+	case d.Action == bootstrap.Refuse: // the record has spoken, though its finding could not be stored
+		return d, join(err, g.leaveMark(bootstrap.Mark{}))
 	case ctx.Err() != nil || !isUnreachable(err):
 		return d, err
 	}

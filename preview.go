@@ -38,7 +38,8 @@ func (r *Reconciler) DryRun(ctx context.Context, goal membership.Goal) (Result, 
 // enough.
 //
 // Without a host nothing is known of processes and disks, and without a record nothing of pending steps or of how long a member
-// has been up. So judge it with a policy that has no StableFor, or pass it through [membership.Track].
+// has been up. So judge it with a policy that has no StableFor, or pass it through [membership.Track]. Give that policy the
+// driver's Engine.
 //
 // A cluster without quorum is no error, and is Stale. The error wraps [bootstrap.ErrNoCluster] if no member gave a list, and
 // [bootstrap.ErrSplitBrain] if the names are in two clusters.

@@ -12,7 +12,7 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
-// load reads the record. If it is as it was before an outage, it gets the memory of that outage, which could not be stored: a
+// load reads the record. If no controller has written it since an outage, it gets the memory of that outage, which could not be stored: a
 // member's failure clock must not count the time without quorum.
 func (r *Reconciler) load(ctx context.Context) (*snapshot, error) {
 	if r.config.SelfHosted {
@@ -24,13 +24,19 @@ func (r *Reconciler) load(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if seen := r.unstored.Swap(nil); seen != nil && seen.version == snap.version && seen.version != "" {
+	if seen, last := r.unstored.Swap(nil), r.last.Load(); seen != nil && last != nil && snap.hasOnlyGatesWritesSince(last) {
 		caughtUp := *snap
 		caughtUp.Memory, caughtUp.TriedGoal = seen.Memory, seen.TriedGoal
+		caughtUp.Memory.Pending = snap.Memory.Pending
 		snap = &caughtUp
 	}
 	r.last.Store(snap)
 	return snap, nil
+}
+
+func (s *snapshot) hasOnlyGatesWritesSince(earlier *snapshot) bool {
+	sameCluster := s.Bootstrap.Phase == bootstrap.Formed && s.Bootstrap.Token == earlier.Bootstrap.Token
+	return sameCluster && !s.Memory.At.After(earlier.Memory.At)
 }
 
 // doesWithout reports whether the Reconciler goes on after that error of reading the record.
@@ -55,7 +61,7 @@ func (r *Reconciler) stepWithoutStore(ctx context.Context, goal membership.Goal,
 		return Result{}, fmt.Errorf("%w: generation %d, after %d", ErrStaleGoal, goal.Generation, base.Generation)
 	}
 	remember := func(rec merge.Record) {
-		r.unstored.Store(&snapshot{record: *base.with(rec, goal.Generation), version: base.version})
+		r.unstored.Store(&snapshot{record: *base.with(rec, goal.Generation)})
 	}
 	seen, err := r.observe(ctx, goal, base.state())
 	if errors.As(err, new(hostError)) && ctx.Err() == nil {
@@ -65,7 +71,11 @@ func (r *Reconciler) stepWithoutStore(ctx context.Context, goal membership.Goal,
 	}
 	var plan decide.Plan
 	if err == nil {
-		plan, err = decide.WithoutStore(&seen.merged, cause, r.decideInput(goal))
+		in := r.decideInput(goal)
+		if isFirstLook := r.unstored.Load() == nil; isFirstLook {
+			in.Goal = decide.TakingTurns(&seen.merged, in)
+		}
+		plan, err = decide.WithoutStore(&seen.merged, cause, in)
 	}
 	if err != nil {
 		return Result{}, err

@@ -156,3 +156,61 @@ func TestAFullStopIsExplainedWithoutARecordAndWithoutDisks(t *testing.T) {
 		t.Errorf("%+v", d)
 	}
 }
+
+func TestAMemberThatNeverStartsDoesNotKeepTheOthersDown(t *testing.T) {
+	s := newSelfHosted(t, 3)
+	s.End("m-0")
+	s.End("m-1")
+	s.Intercept(func(call fake.Call) fake.Fate {
+		if call.Member == "m-0" {
+			return fake.Drop
+		}
+		return fake.Deliver
+	})
+	if r := s.run(3, 30); !s.HasQuorum() {
+		t.Error(r.Decision)
+	}
+}
+
+func TestAnOutageThatCouldNotBeStoredStillResetsTheFailureClock(t *testing.T) {
+	s := newSelfHosted(t, 3)
+	config := s.ReconcilerConfig()
+	config.Policy.ReplaceAfter = 5 * time.Minute
+	r, err := quorate.New(config)
+	watch := func(d time.Duration) {
+		for ; d > 0 && err == nil; d -= 5 * time.Second {
+			_, err = r.Step(t.Context(), membership.Goal{Members: membership.Ordinals("m", 3)})
+			s.Advance(5 * time.Second)
+		}
+	}
+	s.Crash("m-2")
+	watch(220 * time.Second)
+	s.Freeze("m-1")
+	watch(90 * time.Second)
+	s.Recover("m-1")
+	s.Advance(5 * time.Second)
+	value, version, failed := config.Store.Load(t.Context(), config.Key)
+	_, err = config.Store.CompareAndSwap(t.Context(), config.Key, version, value) // as a gate might
+	if watch(4 * time.Minute); errors.Join(err, failed) != nil || len(s.Members()) != 3 {
+		t.Error(err, failed, s.Members())
+	}
+}
+
+type readOnly struct{ statemachine.Store }
+
+func (readOnly) CompareAndSwap(context.Context, string, statemachine.Version, []byte) (statemachine.Version, error) {
+	return "", errors.New("no space")
+}
+
+func TestAMarkDoesNotOverruleARefusalThatCouldNotBeStored(t *testing.T) {
+	config := newSelfHosted(t, 3).ReconcilerConfig()
+	disk := bootstrap.Disk{Contents: bootstrap.Data, Stamp: "another", MemberID: "another"}
+	gate := quorate.Gate{Store: new(statemachine.MemoryStore), Key: config.Key, Owner: config.Owner, Mark: quorate.MarkIn(t.TempDir())}
+	if _, err := gate.Admit(t.Context(), "m-0", disk); err != nil {
+		t.Fatal(err)
+	}
+	gate.Store = readOnly{config.Store}
+	if s, err := gate.Admit(t.Context(), "m-0", disk); err == nil {
+		t.Error(s)
+	}
+}

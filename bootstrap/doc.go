@@ -22,7 +22,8 @@
 //  4. The cluster is ready only after formed is stored, and its identity is compared at every observation.
 //  5. Data or a live cluster with no record is adopted. Two identities are a split brain.
 //  6. An empty member joins through any live members, never itself. No ordinal is special.
-//  7. A formed record with all disks empty is refused, and needs a person. Fenced disks never start again.
+//  7. Lost quorum with too few disks left needs a person, and a recovery. The disks that it fences never start again.
+//  8. After a full stop the members start together, and resizing comes afterwards.
 //
 // # Your duties
 //

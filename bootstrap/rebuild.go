@@ -8,7 +8,8 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
-// A Rebuild is a recovery that a Reconciler carries out, as far as it has come.
+// A Rebuild is a recovery that a Reconciler carries out, as far as it has come. It is part of the stored record, and only a
+// Reconciler sets it.
 type Rebuild struct {
 	membership.Approval
 	// Incident is the recovery that it is for. An older controller may have finished that one, and left this behind.

@@ -66,6 +66,7 @@ func (t *driverTrial) Observe(ctx context.Context, q quorate.Query) (quorate.Vie
 }
 
 func (t *driverTrial) judge(v *quorate.View) {
+	t.expect(!v.Authoritative || v.ClusterID != "" && len(v.Identities) > 0, tellsIdentity, "an authoritative one lacks them")
 	ids := map[string]bool{}
 	for _, n := range v.Nodes {
 		m := &n.Member
@@ -149,7 +150,7 @@ func (t *driverTrial) replaying(voters int) func() {
 			if !versioned && s.step.Op == membership.OpAdd {
 				after = slices.DeleteFunc(after, func(m string) bool { return isLearner(m) && !slices.Contains(before, m) })
 			}
-			t.expect(slices.Equal(before, after), mayLandLate, fmt.Sprintf("a late %v changed %v to %v", s.step, before, after))
+			t.expect(slices.Equal(before, after), mayLandLate, fmt.Sprintf("a late %v changed %v to %v; see View.ConfigVersion", s.step, before, after))
 			if t.reach(voters); t.err != nil {
 				return
 			}
@@ -183,7 +184,7 @@ func (t *driverTrial) failures() {
 		t.Sleep(t.quiet)
 		m.Health, m.Leader = membership.Down, false
 		v, err := t.view()
-		t.expect(!t.isUp(m.Name), asksLive, m.Name+" has crashed, and is still up")
+		t.expect(!t.isUp(m.Name), asksLive, m.Name+" has crashed, and is still up; or Rig.Crash has not ended it")
 		switch margin, bad := membership.Margin(c, membership.Policy{Engine: t.Engine()}); {
 		case bad != nil:
 			t.fail(bad)

@@ -34,8 +34,13 @@ func CheckEngine(e membership.Engine) error {
 }
 
 func checkEngine(e *membership.Engine) error {
-	if err := (membership.Policy{Engine: *e}).Validate(); err != nil || e.Name == "" {
-		return isComplete.broken("one is missing")
+	for _, field := range []struct {
+		name    string
+		missing bool
+	}{{"Name", e.Name == ""}, {"Quorum", e.Quorum == nil}, {"Join", e.Join == nil}, {"Leave", e.Leave == nil}} {
+		if field.missing {
+			return isComplete.broken(field.name + " is missing")
+		}
 	}
 	builtIn, unknown := membership.EngineNamed(e.Name)
 	for members := range clusters(e) {

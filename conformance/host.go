@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -136,7 +137,11 @@ func (t *hostTrial) isSpared(r rule, steps ...membership.Step) {
 		now := t.current()
 		return now.Process != before.Process || now.Disk.ID != before.Disk.ID || now.State != before.State
 	})
-	t.expect(spared, r, fmt.Sprintf("after a late %v, %+v has become %+v", ops, before, t.current()))
+	t.expect(spared, r, fmt.Sprintf("after a late %v, %s has become %s", ops, brief(before), brief(t.current())))
+}
+
+func brief(i quorate.Instance) string {
+	return fmt.Sprintf("the process %q (%s) on the disk %q", i.Process, cmp.Or(i.State, "running"), i.Disk.ID)
 }
 
 func (t *hostTrial) strayCalls() {
@@ -228,7 +233,7 @@ func (t *hostTrial) exit() {
 	after := t.current()
 	t.expect(after.Name != "", listsAll, t.name+" has crashed, and its disk is not listed")
 	if replaced := after.Process != before.Process && after.Process != ""; replaced {
-		t.expect(after.Revision == t.Revisions[0], usesRevision, "the host has started a process of its own on "+after.Revision+", which is not the goal's")
+		t.expect(after.Revision == t.Revisions[0], usesRevision, "the host has started a process of its own on "+after.Revision+", which is neither the goal's nor the last step's")
 		return
 	}
 	exited := after.State == quorate.Failed || after.State == quorate.Ended

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -17,7 +18,8 @@ import (
 type Rig struct {
 	// Config is that of a Reconciler, with a Store that the host's gates use too.
 	Config quorate.Config
-	// Crash ends the process of that name behind the host's back, and keeps it from coming up again.
+	// Crash ends the process of that name behind the host's back, and keeps it from coming up again. Nothing is asked of that
+	// name afterwards.
 	Crash func(name string) error
 
 	// Goal returns the goal for two voters or three, of which the last is the one that goes. By default they are m-0, m-1 and m-2.
@@ -169,6 +171,9 @@ func (t *trial) reach(voters int) {
 	})
 	if !done {
 		t.fail(errors.Join(fmt.Errorf("a goal of %d voters was not reached: %s", voters, last.Decision.Message), last.Cause))
+		if t.err != nil && last.Phase == bootstrap.Claimed {
+			t.err = fmt.Errorf("%w; do the gates have the Store, Key and Owner of the Config?", t.err)
+		}
 	}
 }
 

@@ -83,6 +83,9 @@ func Check[R client.Object](t *testing.T, operator Operator[R], o Options) {
 		t.Errorf("%v\n\nTo replay it: QUORATE_SEED=%d QUORATE_SCENARIOS=1 go test -run '%s'\nTo accept it: kubetest.Options{Accept: []string{%q}}",
 			f, f.Seed, strings.ReplaceAll(pattern, "'", `'\''`), f.Name)
 	}
+	if result.Converged == 0 && result.Accepted > 1 {
+		t.Error("no scenario has converged, so Options.Accept hides everything")
+	}
 	t.Logf("from seed %d, in %v: %v", o.Seed, time.Since(began).Round(time.Millisecond), result)
 }
 

@@ -26,8 +26,9 @@ const longestHang = time.Minute
 
 // A connection is the world's state for one gRPC client.
 type connection struct {
-	turn  int               // of its round robin
-	links map[string]string // the process of each member that it has connected to
+	hasMissed bool              // a name has failed to resolve, and the timeline says so
+	turn      int               // of its round robin
+	links     map[string]string // the process of each member that it has connected to
 }
 
 // An etcdCall is one on its way to a member.
@@ -41,8 +42,10 @@ type etcdCall struct {
 	hangsUntil      time.Time // set once no answer will come
 }
 
-func refuseMethod(name string) error {
-	return status.Errorf(codes.Unimplemented, "kubetest: the fake cluster has no call %s", name)
+func (w *world) refuseMethod(name string) error {
+	err := status.Errorf(codes.Unimplemented, "kubetest: the fake cluster has no call %s", name)
+	w.lacked.Store(&err)
+	return err
 }
 
 // carryGRPC takes a call of the operator's to the fake. As with clientv3's own options, it waits for a connection until its deadline.
@@ -54,7 +57,7 @@ func (w *world) carryGRPC(ctx context.Context, conn *reroute.Conn, name string, 
 	case errors.As(err, &known):
 		return status.Error(known.Code(), known.Error())
 	case errors.Is(err, errors.ErrUnsupported):
-		return refuseMethod(name + " (" + err.Error() + ")")
+		return w.refuseMethod(name + " (" + err.Error() + ")")
 	case errors.Is(err, errCrashed):
 		return status.Error(codes.Aborted, err.Error())
 	case err != nil && errors.Is(err, ctx.Err()):
@@ -136,6 +139,10 @@ func (c *etcdCall) connect() bool {
 	}
 	var connected []string
 	for _, host := range c.conn.Hosts() {
+		if c.api.Resolve(host, c.resource.GetNamespace()) == nil && !state.hasMissed {
+			state.hasMissed = true
+			c.log("the name %s does not resolve", host)
+		}
 		for _, member := range c.membersAt(host) {
 			if c.etcd.Etcd(member).Whoami().MemberID != 0 {
 				state.links[member] = c.processOf(member)

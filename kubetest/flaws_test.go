@@ -73,3 +73,10 @@ func TestAFaultThatCameBeforeTheFirstAnswerIsNoExcuse(t *testing.T) {
 		t.Error(f)
 	}
 }
+
+func TestACallThatTheFakeLacksIsNotBlamedOnTheOperator(t *testing.T) {
+	err := kubetest.Run(t, toy{usesLeases: true}.operator(), kubetest.Scenario{Size: 3})
+	if err == nil || errors.As(err, new(*kubetest.Failure)) || !strings.Contains(err.Error(), "LeaseGrant") {
+		t.Error(err)
+	}
+}

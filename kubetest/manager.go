@@ -58,6 +58,9 @@ func (m *manager) start() {
 	for _, controller := range m.controllers {
 		m.reconcilers = append(m.reconcilers, controller.New(c))
 	}
+	if slices.Contains(m.reconcilers, nil) {
+		m.giveUp(errors.New("the Operator's New has returned nil"))
+	}
 }
 
 func (m *manager) stop() {
@@ -155,6 +158,7 @@ func (w *world) reconcile(item *work) {
 
 func (m *manager) requeue(item *work, a answer) {
 	wait := resync
+	m.lastError = a.err
 	switch asksAgain := a.result.RequeueAfter <= 0 && !a.result.IsZero(); {
 	case a.panicked != "":
 		m.log("Reconcile panics in %s", a.panicked)

@@ -47,7 +47,8 @@ type Operator[R client.Object] struct {
 	// the init containers, and returns the arguments that etcd would get. With an error that wraps [ErrWait] it is asked again later;
 	// with any other, the container exits. It must not sleep, or call etcd.
 	Command func(context.Context, Launch) (args []string, _ error)
-	// Probe is the path of etcd's, such as "/readyz" or "/livez", that stands for a probe which cannot be read.
+	// Probe is for a pod whose probe cannot be read, such as a script. It names the endpoint of etcd's that the probe is to be
+	// taken for: "/readyz", "/health" or "/livez".
 	Probe string
 	// MaxLearners must be etcd's --max-learners, if that is not 1.
 	MaxLearners int

@@ -59,7 +59,7 @@ func address(name string, port int) string { return fmt.Sprintf("http://%s.db.ns
 // A toy is a small operator of bare pods. It repairs no member, and is careful otherwise, but for the flaws that are set.
 type toy struct {
 	client.Client
-	readsStale                                                                                                     bool
+	readsStale, usesLeases                                                                                         bool
 	addsVoters, promotesBlindly, removesBlindly, keepsClaims, trustsReplies, blamesTheFirst, startsOnlyAfterAdding bool
 }
 
@@ -103,6 +103,9 @@ func (o toy) step(ctx context.Context, cluster *Cluster) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	list, err := etcd.MemberList(ctx)
+	if o.usesLeases {
+		_, err = etcd.Grant(ctx, 5)
+	}
 	if err != nil {
 		return err
 	}

@@ -87,10 +87,19 @@ func (w *world) isHopeless() bool {
 func (w *world) isInOrder() bool { return w.truth.disorder == nil }
 
 func (w *world) requireOrder() {
-	if d := w.truth.disorder; d != nil {
-		w.fail(ruleConvergence+"/"+d.name, fmt.Sprintf("after %v the cluster is not in order: %s. The resource asks for %d members, and there are %s",
-			time.Since(w.began).Round(time.Minute), strings.Replace(d.what, "NAME", d.who, 1), w.size, w.census()))
+	d := w.truth.disorder
+	if d == nil {
+		return
 	}
+	if lacked := w.lacked.Load(); lacked != nil {
+		w.giveUp(fmt.Errorf("the cluster has not come in order, and that may be no fault of the operator's: %w", *lacked))
+	}
+	message := fmt.Sprintf("the cluster has not come in order in %v: %s. The resource asks for %d members, and there are %s",
+		w.patience, strings.Replace(d.what, "NAME", d.who, 1), w.size, w.census())
+	if w.lastError != nil {
+		message += ". The last Reconcile failed: " + w.lastError.Error()
+	}
+	w.fail(ruleConvergence+"/"+d.name, message)
 }
 
 // A disorder is one way in which the cluster is not as its resource asks.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,7 +44,9 @@ type world struct {
 	etcdBegan     time.Time
 	stirred       time.Time // when a pod, a claim, a member or the resource last changed, or a fault came
 	wakeAt        time.Time
-	lastChange    string // what the operator last did to etcd or its processes
+	lastChange    string                // what the operator last did to etcd or its processes
+	lastError     error                 // of the last Reconcile
+	lacked        atomic.Pointer[error] // the refusal of a call that the fake does not have
 	timeline      timeline
 	outcome
 }
@@ -59,7 +62,7 @@ type outcome struct {
 
 func (s *subject) play(t *testing.T, scenario Scenario) (end outcome) {
 	w := &world{subject: s, scenario: scenario, conns: map[*reroute.Conn]*connection{}}
-	w.network = &reroute.Network{GRPC: w.carryGRPC, Stream: refuseMethod, HTTP: w.carryHTTP}
+	w.network = &reroute.Network{GRPC: w.carryGRPC, Stream: w.refuseMethod, HTTP: w.carryHTTP}
 	release, err := reroute.Take(w.network)
 	if err != nil {
 		return outcome{err: err}

@@ -8,6 +8,7 @@
 //   - [Plan] forecasts all the steps, with the margin after each.
 //   - [Check] is the guard alone, for code that chooses its own steps.
 //   - [Track] keeps the clocks, the tries and the pending steps from one observation to the next.
+//   - [Memory.Spend] is for an engine whose IDs follow from names.
 //   - [Memory.Escalate] calls a person for a wait that gets nowhere, and [Warnings] lists what is known to be wrong.
 //
 // # The rules
@@ -54,6 +55,6 @@
 //
 // # Engines
 //
-// An [Engine] holds what differs between clusters. [Etcd], [EtcdStrict], [Zen2] and [AIStore] are built in, and you
-// can write your own.
+// An [Engine] holds what differs between clusters. [Etcd], [EtcdStrict], [Zen2] and [AIStore] are built in. [Majority]
+// makes the usual kind in one call, and you can write your own.
 package membership

@@ -17,7 +17,7 @@ type Failure struct {
 	For time.Duration `json:"for,omitempty"`
 	// Excused is the time spent on the snapshot that is now on its way. It goes on the clock if that attempt fails.
 	Excused time.Duration `json:"excused,omitempty"`
-	// Progress and Snapshot are the member's highest and latest.
+	// Progress is the highest Member.Progress that has been seen, and Snapshot the last that was being sent.
 	Progress uint64   `json:"progress,omitempty"`
 	Snapshot Snapshot `json:"snapshot,omitzero"`
 

@@ -8,7 +8,7 @@ import (
 // Op is a kind of step.
 type Op string
 
-// The ops that every host and driver knows. Start, Restart, Stop and Delete are the host's to carry out, and the others the
+// The ops that need no opting in; an engine's rule set says which of them its cluster is sent. Start, Restart, Stop and Delete are the host's to carry out, and the others the
 // engine's.
 const (
 	OpAdd      Op = "add"      // add the member, as a learner if the engine has them
@@ -67,7 +67,7 @@ type Step struct {
 	Op     Op     `json:"op"`
 	Member string `json:"member"`
 
-	// ID, Process and Disk are the identities that the step was decided on. Whoever carries it out must spare any
+	// ID, Process and Disk are the identities that the step was decided on; an add has no ID yet. Whoever carries it out must spare any
 	// other that now has the name.
 	ID      string `json:"id,omitempty"`
 	Process string `json:"process,omitempty"`

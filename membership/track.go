@@ -22,6 +22,8 @@ const (
 // Memory is what [Track] carries from one observation to the next. The zero value is a fresh start. It is a plain
 // value that marshals to JSON, to be stored anywhere; with several controllers, store it by compare-and-set.
 //
+// Its parts, such as [Stall] and [Replacement], are exported so that they marshal. You need not read them.
+//
 // Its JSON is for storage, and is not the JSON form: durations are nanoseconds, and unknown fields are ignored. Every
 // later release reads it.
 type Memory struct {
@@ -32,8 +34,8 @@ type Memory struct {
 	Tries []Tries `json:"tries,omitempty"`
 	// Stall is kept by [Memory.Escalate]. Clear it when the goal changes.
 	Stall Stall `json:"stall,omitzero"`
-	// Outage is when the list of members was first found stale, unless it has been, or may have been, authoritative since. It tells one loss of
-	// quorum from the next.
+	// Outage is when the present loss of quorum was first seen, or zero. It tells one loss from the next, so it is set anew after a
+	// gap in which quorum may have returned unseen.
 	Outage time.Time `json:"outage,omitzero"`
 	// Replacing is kept by [Memory.Spend].
 	Replacing []Replacement `json:"replacing,omitempty"`

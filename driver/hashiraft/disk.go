@@ -74,12 +74,18 @@ func (d disk) describe(name string, id identity) (bootstrap.Disk, error) {
 	if err != nil || !hasData {
 		return bootstrap.Disk{Stamp: id.Stamp, Contents: bootstrap.Empty}, err
 	}
+	end, err := d.end()
+	return bootstrap.Disk{Stamp: id.Stamp, Contents: bootstrap.Data, ClusterID: id.Cluster, MemberID: name, Term: end.Term, Index: end.Index}, err
+}
+
+// end returns the term and the index of the last entry, which may be only in a snapshot.
+func (d disk) end() (raft.Log, error) {
 	snapshot, last, err := d.extent()
 	end := raft.Log{Term: snapshot.Term, Index: snapshot.Index}
 	if err == nil && last > snapshot.Index {
 		err = d.logs.GetLog(last, &end)
 	}
-	return bootstrap.Disk{Stamp: id.Stamp, Contents: bootstrap.Data, ClusterID: id.Cluster, MemberID: name, Term: end.Term, Index: end.Index}, err
+	return end, err
 }
 
 // extent returns the latest snapshot, which is zero if there is none, and the index of the last entry in the log.

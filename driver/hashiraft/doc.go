@@ -1,5 +1,5 @@
 // Package hashiraft manages the membership of a service that embeds hashicorp/raft. A newcomer joins without a vote and is
-// promoted once it has caught up; a leader hands over before it goes; a cluster is founded once; a wiped member is replaced; an
+// promoted once it has caught up; a leader hands over before it goes; a cluster is founded only on empty disks; a wiped member is replaced; an
 // address that has changed is brought up to date; and every change names the version of the list that it was decided on.
 //
 // Call [NewNode] in place of [raft.NewRaft], and serve the node over HTTP. A member's name is its raft.ServerID.

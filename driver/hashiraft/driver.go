@@ -61,7 +61,8 @@ func (d Driver) Apply(ctx context.Context, step membership.Step, v quorate.View)
 	case membership.OpReaddress:
 		req.Address = step.Address
 	case membership.OpAdd:
-		if taken := find(v.Nodes, func(n quorate.Node) bool { return n.Address == target.Address }); taken != nil {
+		req.Address = cmp.Or(step.Address, req.Address)
+		if taken := find(v.Nodes, func(n quorate.Node) bool { return n.Address == req.Address }); taken != nil {
 			return quorate.Refused(fmt.Errorf("%s is still listed under %s", taken.Member.ID, taken.Address))
 		}
 		if _, err := d.call(ctx, step.Member, request{Op: opAdmit, Cluster: v.ClusterID, Stamp: target.Member.Disk}, d.timeout()); err != nil {

@@ -4,32 +4,30 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
 )
 
-// found founds a cluster without a Store. The goal's first voter does so, once it has claimed every member's empty disk.
+func (f *flight) isTheFounder() bool {
+	return len(f.Founders) > 0 && slices.MinFunc(f.Founders, membership.CompareNames) == f.node.name
+}
+
+// found founds a cluster without a Store. The first of the Founders does so, once it has claimed every member's empty disk.
 //
 // A disk takes one claim only. So two founders whose goals share a member never both succeed; and a founder that is wiped
 // just after its first write cannot found again, since the others still have its earlier claim.
 func (f *flight) found(ctx context.Context, goal *membership.Goal) membership.Decision {
-	var names, voters []string
+	var names []string
 	for _, s := range goal.Members {
-		if names = append(names, s.Name); cmp.Or(s.Role, membership.Voter) == membership.Voter {
-			voters = append(voters, s.Name)
-		}
-	}
-	if slices.MinFunc(voters, membership.CompareNames) != f.node.name {
-		return membership.Decision{RetryAfter: shortPause}
+		names = append(names, s.Name)
 	}
 	wait := func(reason membership.Reason, message string) membership.Decision {
 		return membership.Decision{Verdict: membership.Wait, Reason: reason, Message: message, Margin: -1, RetryAfter: 2 * shortPause}
 	}
-	if len(voters) < f.Founders {
-		return wait(membership.ReasonTooFewCandidates, fmt.Sprintf("the goal has %d voters, and founding needs %d.", len(voters), f.Founders))
+	if at := slices.IndexFunc(f.Founders, func(name string) bool { return !slices.Contains(names, name) }); at >= 0 {
+		return wait(membership.ReasonTooFewCandidates, "nothing is founded, since the goal lacks the founder "+f.Founders[at]+".")
 	}
 	slices.SortFunc(names, membership.CompareNames) // founders that claim in one order cannot block each other
 	all := f.Driver.ask(ctx, names, 0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
@@ -142,7 +143,9 @@ func describe(l listed, a answer, source *status) quorate.Node {
 		m.Detail = a.err.Error()
 	case ours:
 		node.Term, node.Index, node.Started = a.LastTerm, a.Last, node.Started || a.HasRun
-		m.Health, m.HostAddress = membership.Lagging, a.Address
+		if m.Health = membership.Lagging; mayHaveMoved(l.Address, a.Address) {
+			m.HostAddress = a.Address
+		}
 	case a.status != nil:
 		m.Detail, m.Wiped = "it has another disk, which is not this cluster's", authoritative && !a.HasRun
 	}
@@ -150,6 +153,13 @@ func describe(l listed, a answer, source *status) quorate.Node {
 		addLeadersWord(m, l, a, source)
 	}
 	return node
+}
+
+// mayHaveMoved leaves out a member that is listed under a DNS name and tells an IP address, as raft's TCP transport always does.
+func mayHaveMoved(listed, told string) bool {
+	_, listedByName := netip.ParseAddrPort(listed)
+	_, toldByName := netip.ParseAddrPort(told)
+	return listed != told && (listedByName == nil || toldByName != nil)
 }
 
 func addLeadersWord(m *membership.Member, l listed, a answer, leader *status) {
@@ -163,7 +173,7 @@ func addLeadersWord(m *membership.Member, l listed, a answer, leader *status) {
 		m.Health, m.Leader = membership.Up, l.Name == leader.Name
 	case l.Heard:
 		m.Progress, m.Snapshot = max(a.Commit, 1), membership.Snapshot{Sending: l.Sending, Failures: l.Failures, Heard: l.Answers}
-	case a.Address != l.Address:
+	case m.HostAddress != "":
 		m.Detail = "it listens at " + a.Address + ", and is listed under " + l.Address
 	default:
 		m.Health, m.Witness, m.Detail = membership.Down, membership.Unheard, "it is cut off from the leader"

@@ -23,9 +23,10 @@ type Pilot struct {
 	// Policy is as for a Reconciler. A voter that has failed for ReplaceAfter is removed, and added again if it comes back.
 	Policy membership.Policy
 
-	// Founders, if set, lets a new cluster be founded once the goal has at least so many voters, and all its members answer with
-	// empty disks. Nothing else remembers the cluster, so if every disk is lost another is founded. Leave it zero once you have one.
-	Founders int
+	// Founders, if any, name a new cluster's first members. One of them founds it, once they are all in the goal, and all of the
+	// goal's members answer with empty disks. Nothing else remembers the cluster, so that can happen again: if every disk is lost, or
+	// if the goal returns at once to those names alone. Leave it empty once you have a cluster.
+	Founders []string
 	// OnDecision, if set, gets each decision that this member makes, as the leader or as the founder; and while nobody
 	// leads, what it makes of that.
 	OnDecision func(membership.Decision)
@@ -43,8 +44,8 @@ func (n *Node) Run(ctx context.Context, p Pilot) error {
 	if p.Policy.Engine.Name == "" {
 		p.Policy.Engine = p.Driver.Engine()
 	}
-	if p.Goal == nil || p.Founders < 0 {
-		return errors.New("hashiraft: the Pilot needs a Goal, and Founders that are not negative")
+	if p.Goal == nil {
+		return errors.New("hashiraft: the Pilot needs a Goal")
 	}
 	if err := cmp.Or(p.Driver.validate(), p.Policy.Validate()); err != nil {
 		return err
@@ -73,7 +74,7 @@ type flight struct {
 func (f *flight) decide(ctx context.Context) membership.Decision {
 	_, leader := f.node.raft.LeaderWithID()
 	leads, blank := string(leader) == f.node.name, !f.node.hasRun()
-	mayFound, mayExplain := blank && f.Founders > 0, !blank && leader == "" && f.OnDecision != nil
+	mayFound, mayExplain := blank && f.isTheFounder(), !blank && leader == "" && f.OnDecision != nil
 	if !leads && !mayFound && !mayExplain {
 		return membership.Decision{RetryAfter: shortPause}
 	}
@@ -82,7 +83,9 @@ func (f *flight) decide(ctx context.Context) membership.Decision {
 		return malformed(err)
 	}
 	if mayFound {
-		return f.found(ctx, &goal)
+		var d membership.Decision
+		f.memory, d = f.memory.Escalate(f.found(ctx, &goal), membership.Cluster{Stale: true}, f.Policy, time.Now())
+		return d
 	}
 	if term := f.node.raft.CurrentTerm(); term != f.term {
 		f.term, f.memory = term, membership.Memory{}
@@ -167,8 +170,8 @@ func (f *flight) withoutHost(v *quorate.View) (membership.Cluster, membership.Go
 		m.Address = n.Address
 		if slot := slotOf(m.Name); slot != nil {
 			m.Zone = slot.Zone
-			if moved := m.HostAddress != "" && m.HostAddress != m.Address; moved {
-				slot.Address = m.HostAddress
+			if m.Health != membership.Up { // an address that works is left alone
+				slot.Address = cmp.Or(slot.Address, m.HostAddress)
 			}
 		}
 		c.Members = append(c.Members, m)

@@ -97,6 +97,7 @@ func TestAChangedAddressIsListed(t *testing.T) {
 	withThree(t, func(_ *testing.T, s *site, _ string, _ []string) {
 		for _, name := range []string{"a", "b", "c"} {
 			s.stop(name)
+			time.Sleep(10 * time.Second) // for another to lead
 			s.change(name, func(m *machine) { m.address = "new-" + name })
 			s.start(name)
 			s.settle(20*time.Second, done, "readdress "+name)
@@ -107,7 +108,7 @@ func TestAChangedAddressIsListed(t *testing.T) {
 func TestAClusterIsFoundedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := piloted(t, "a")
-		s.pilot.Founders = 2
+		s.pilot.Founders, s.pilot.Policy.StallAfter = []string{"a", "b"}, time.Minute
 		s.start("a")
 		s.settle(while, membership.ReasonTooFewCandidates)
 		s.want("a", "b")
@@ -118,7 +119,13 @@ func TestAClusterIsFoundedOnce(t *testing.T) {
 		}
 		s.destroy("a") // before it has added b
 		s.start("a")
-		s.settle(while, bootstrap.ReasonFoundersLost)
+		time.Sleep(2 * time.Minute)
+		s.mu.Lock()
+		last := s.decisions[len(s.decisions)-1]
+		s.mu.Unlock()
+		if last.Verdict != membership.Blocked || last.Reason != bootstrap.ReasonFoundersLost {
+			t.Error(last)
+		}
 	})
 	withThree(t, func(_ *testing.T, s *site, _ string, _ []string) {
 		for _, name := range []string{"a", "b"} {
@@ -190,5 +197,36 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		s.goal.Revision = "v2"
 		s.mu.Unlock()
 		s.settle(while, quorate.ReasonNotSupported)
+	})
+}
+
+func TestAMoveToNewNamesFoundsNothing(t *testing.T) {
+	withThree(t, func(_ *testing.T, s *site, _ string, _ []string) {
+		s.want("d", "e", "f")
+		s.start("d", "e", "f")
+		s.settle(time.Minute, done, "add d", "add e", "add f", "promote d", "promote e", "promote f", "remove a", "remove b", "remove c")
+	})
+}
+
+func TestAMemberThatIsListedByNameIsNotMovedToItsIP(t *testing.T) {
+	withThree(t, func(_ *testing.T, s *site, _ string, followers []string) {
+		s.stop(followers[0])
+		s.change(followers[0], func(m *machine) { m.address = "192.0.2.1:7000" })
+		s.start(followers[0])
+		s.settle(while, membership.ReasonMemberNotUp)
+	})
+}
+
+func TestALogThatEndsInASnapshotHasItsPosition(t *testing.T) {
+	withThree(t, func(t *testing.T, s *site, leader string, _ []string) {
+		r := s.machine(leader).node.Raft()
+		if r.Apply(nil, 0).Error() != nil || r.Snapshot().Error() != nil {
+			t.Fatal("no snapshot")
+		}
+		for _, n := range s.view(leader).Nodes {
+			if n.Member.Leader && n.Index != r.LastIndex() {
+				t.Errorf("%+v", n)
+			}
+		}
 	})
 }

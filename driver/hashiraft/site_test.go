@@ -62,7 +62,7 @@ func newSite(t *testing.T) *site {
 // piloted returns a site whose members manage themselves.
 func piloted(t *testing.T, names ...string) *site {
 	s := newSite(t)
-	s.pilot = &hashiraft.Pilot{Driver: s.driver(), Founders: 1, Policy: membership.Policy{StableFor: 2 * time.Second, ReplaceAfter: time.Minute},
+	s.pilot = &hashiraft.Pilot{Driver: s.driver(), Founders: names, Policy: membership.Policy{StableFor: 2 * time.Second, ReplaceAfter: time.Minute},
 		Goal: func() membership.Goal { s.mu.Lock(); defer s.mu.Unlock(); return s.goal },
 		OnDecision: func(d membership.Decision) {
 			s.mu.Lock()

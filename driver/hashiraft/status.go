@@ -68,7 +68,7 @@ func (n *Node) status(ctx context.Context, commit uint64) *status {
 	n.mu.Unlock()
 	_, leader := n.raft.LeaderWithID()
 	s.Leader, s.Term, s.Commit = string(leader), n.raft.CurrentTerm(), n.raft.CommitIndex()
-	if end := new(raft.Log); n.disk.logs.GetLog(n.raft.LastIndex(), end) == nil {
+	if end, err := n.disk.end(); err == nil {
 		s.LastTerm, s.Last = end.Term, end.Index
 	}
 	for _, server := range l.servers {

@@ -1,7 +1,7 @@
 // Raftkv is a key-value service on hashicorp/raft that manages its own membership. A member's name is its HTTP address, and the
 // cluster is whatever -members lists.
 //
-//	go run . -name 127.0.0.1:8001 -raft 127.0.0.1:9001 -dir data/1 -members members.txt -founders 1
+//	go run . -name 127.0.0.1:8001 -raft 127.0.0.1:9001 -dir data/1 -members members.txt -founders 127.0.0.1:8001
 //	curl -L -X PUT -d blue 127.0.0.1:8001/kv/colour
 //
 // To grow it or shrink it, edit the file, which has one name on each line. It has no TLS and no auth, so keep it on loopback.
@@ -37,7 +37,7 @@ var (
 	address  = flag.String("raft", "", "its raft `address`")
 	dir      = flag.String("dir", "", "its data `directory`")
 	members  = flag.String("members", "", "a `file` with the names of all members")
-	founders = flag.Int("founders", 0, "found a cluster once so many members are listed, and all are empty")
+	founders = flag.String("founders", "", "the `names` that found a new cluster, with spaces between them")
 	stable   = flag.Duration("stable-for", 10*time.Second, "how long a newcomer must be up to get a vote")
 	replace  = flag.Duration("replace-after", 10*time.Minute, "how long a member may be down before it is removed")
 )
@@ -83,7 +83,7 @@ func run(ctx context.Context) error {
 		Driver:   hashiraft.Driver{URL: func(name string) string { return "http://" + name + "/raft" }},
 		Goal:     readGoal,
 		Policy:   membership.Policy{StableFor: *stable, ReplaceAfter: *replace},
-		Founders: *founders,
+		Founders: strings.Fields(*founders),
 		OnDecision: func(d membership.Decision) {
 			if d.Verdict == membership.Act || d.Reason != last {
 				log.Printf("%s: %s", d.Verdict, d.Message)

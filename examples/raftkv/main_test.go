@@ -72,7 +72,7 @@ func (s *service) must(err error) {
 func (s *service) start(names ...string) {
 	for _, name := range names {
 		cmd := exec.Command(os.Args[0], "-name", name, "-raft", s.addresses[name], "-dir", filepath.Join(s.dir, name),
-			"-members", filepath.Join(s.dir, "members"), "-founders", "1", "-stable-for", "500ms", "-replace-after", "5s")
+			"-members", filepath.Join(s.dir, "members"), "-founders", s.names[0], "-stable-for", "500ms", "-replace-after", "5s")
 		cmd.Env, cmd.Stderr = append(os.Environ(), "RAFTKV_SERVE=1"), s.t.Output()
 		_, err := cmd.StdinPipe()
 		s.must(errors.Join(err, cmd.Start()))

@@ -30,7 +30,7 @@ func withQuorate(ctx context.Context, a *arena, s *server) func() {
 	s.raft, s.handler = node.Raft(), node
 	return func() {
 		defer node.Close()
-		err := node.Run(ctx, hashiraft.Pilot{Founders: 1, Policy: membership.Policy{StableFor: stableFor, ReplaceAfter: failAfter},
+		err := node.Run(ctx, hashiraft.Pilot{Founders: []string{"a", "b", "c"}, Policy: membership.Policy{StableFor: stableFor, ReplaceAfter: failAfter},
 			Driver: hashiraft.Driver{URL: func(name string) string { return "http://" + name }, Client: &http.Client{Transport: a}},
 			Goal: func() membership.Goal {
 				_, names := a.all()

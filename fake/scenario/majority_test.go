@@ -113,6 +113,13 @@ func TestAnIDThatFollowsFromItsNameIsReplacedOnceForEachListing(t *testing.T) {
 		if d := g.run(goal, time.Hour); d.Verdict != membership.Done || g.count("delete "+victim.Name) != want {
 			t.Fatal(d, g.steps)
 		}
+		// A reservation is decided without the goal, and must not forget what that has spent.
+		if _, err := g.r.Reserve(t.Context(), g.Members()[1].Name, "job", time.Minute); err != nil {
+			t.Fatal(err)
+		}
+		if g.run(goal, 10*time.Minute); g.count("delete "+victim.Name) != want {
+			t.Fatal(g.steps)
+		}
 	}
 }
 

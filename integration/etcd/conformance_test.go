@@ -23,7 +23,7 @@ func (c *cluster) checkReadiness() {
 	c.reach(goal(abc...))
 	withLearner := goal(abc...)
 	withLearner.Members = append(withLearner.Members, membership.Slot{Name: "d", Role: membership.Learner})
-	c.reach(withLearner)
+	c.until(withLearner, reason(membership.ReasonGoalReached))
 	if voter, learner := c.driver.Ready(c.t.Context(), "a"), c.driver.Ready(c.t.Context(), "d"); voter != nil || learner == nil {
 		c.t.Errorf("a voter gives %v, and a learner %v", voter, learner)
 	}

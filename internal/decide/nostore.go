@@ -2,6 +2,8 @@ package decide
 
 import (
 	"cmp"
+	"hash/fnv"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +38,29 @@ func WithoutStore(merged *merge.Output, cause error, in Input) (Plan, error) {
 	}
 	d.Message = lead + "As far as is known, " + d.Message
 	return p, nil
+}
+
+// TakingTurns returns a goal under which one of the members that need a process, picked by the clock, gets it first. A Reconciler
+// that is made anew for each Step remembers no try, and would otherwise go on with one that never starts.
+func TakingTurns(merged *merge.Output, in Input) membership.Goal {
+	var holds []membership.Hold
+	for i := range merged.Cluster.Members {
+		m := &merged.Cluster.Members[i]
+		if m.Name != "" && (m.Health == membership.Absent || m.Health == membership.Down) {
+			holds = append(holds, membership.Hold{Member: m.Name})
+		}
+	}
+	if len(holds) < 2 {
+		return in.Goal
+	}
+	dice := fnv.New32a() // so that no regular pace of Steps keeps to one turn
+	dice.Write([]byte(in.Now.String()))
+	turn, goal := int(dice.Sum32()>>8)%len(holds), in.Goal
+	in.Goal.Holds = slices.Concat(goal.Holds, holds[:turn], holds[turn+1:])
+	if d, _, err := verdict(merged, merged.Cluster, &in); err == nil && d.Verdict == membership.Act && needsNoRecord(&d.Step, merged) {
+		return in.Goal
+	}
+	return goal
 }
 
 // needsNoRecord reports whether a step is harmless whatever is pending: it gives a process to a member that is known to have no

@@ -33,7 +33,7 @@ func Reserve(merged *merge.Output, stored merge.Record, want merge.Reservation, 
 	p := Plan{merged: merged, policy: policy, Record: merged.Record}
 	// These are counted under the controller's goal, which is not the one that this was merged with.
 	if stored.Memory.Kept.Equal(stored.Memory.At) {
-		p.Record.Memory.Stall = stored.Memory.Stall
+		p.Record.Memory.Stall, p.Record.Memory.Replacing = stored.Memory.Stall, stored.Memory.Replacing
 	}
 	p.Record.Memory.Tries, p.Record.TriedGoal = mergeTries(stored.Memory.Tries, p.Record.Memory.Tries), stored.TriedGoal
 
