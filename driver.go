@@ -54,6 +54,10 @@ type View struct {
 	// Identities has, for each name that told it, the cluster that it says it is in, even if that is another.
 	Identities map[string]string
 
+	// Synchronous says that a step has taken effect on every list by the time that Apply returns nil. It spares the Reconciler a
+	// second look after each step.
+	Synchronous bool
+
 	// Busy, Unready, BadCertificate, Leftovers, MaxLearners and Alarms are as in [membership.Cluster].
 	Busy           string
 	Unready        string

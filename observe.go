@@ -3,10 +3,12 @@ package quorate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
+	"github.com/quorate-go/quorate/statemachine"
 )
 
 // An observation is what the host and the engine said, and what follows from it.
@@ -30,8 +32,12 @@ var errProcessChanged = errors.New("a process changed during the observation")
 //
 // A look that shows a pending step done is followed by another, since part of it may date from before the step landed. Each
 // of those settles a pending step, so this ends.
-func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, rec merge.Record) (observation, error) {
+func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, error) {
 	var seen observation
+	rec, applied := stored.state(), r.applied.Swap(nil)
+	if applied != nil && applied.version != stored.version {
+		applied = nil // another controller may have sent the same step since
+	}
 	for {
 		in, view, err := r.look(ctx, goal, rec, (*merge.Inventory).Query)
 		if err != nil {
@@ -45,10 +51,27 @@ func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, rec merg
 			return seen, join(err, in.View.Err)
 		}
 		seen = observation{host: in.Host, view: view, viewErr: in.View.Err, merged: merged, cause: join(merged.EngineErr, seen.cause)}
-		if rec = merged.Record; !merged.Landed {
+		predatesLook := view.Synchronous && !merged.Record.Memory.Landed(mayLandUnseen(rec.Memory, applied))
+		if rec = merged.Record; !merged.Landed || predatesLook {
 			return seen, ctx.Err() // what a cancelled probe failed to reach is not down
 		}
 	}
+}
+
+// An appliedStep is one whose apply has just returned nil, with the version of the record that has it pending.
+type appliedStep struct {
+	step    membership.Step
+	version statemachine.Version
+}
+
+// mayLandUnseen returns the memory with only those pending steps that can land between two probes of one look. The step that was
+// just applied had landed before the look; and one that the host's list shows done had landed before any probe.
+func mayLandUnseen(m membership.Memory, applied *appliedStep) membership.Memory {
+	m.Pending = slices.DeleteFunc(slices.Clone(m.Pending), func(p membership.Pending) bool {
+		shownByHost := slices.Contains([]membership.Op{membership.OpStart, membership.OpRestart, membership.OpDelete}, p.Step.Op)
+		return shownByHost || applied != nil && p.Step == applied.step && !p.Step.Op.OnHost()
+	})
+	return m
 }
 
 // look asks the host, and then the engine. The other way round, a probe of a process that has since been replaced would

@@ -58,6 +58,7 @@ type Reconciler struct {
 	last   atomic.Pointer[snapshot]
 	// unstored is the record as it would be, had the Store been in reach since last was read.
 	unstored atomic.Pointer[snapshot]
+	applied  atomic.Pointer[appliedStep]
 	logged   atomic.Pointer[membership.Reason]
 }
 
@@ -169,6 +170,9 @@ func (r *Reconciler) Run(ctx context.Context, goal membership.Goal) (Result, err
 		}
 		if last = result; last.Decision.Verdict == membership.Done || last.Decision.Verdict == membership.Blocked {
 			return last, nil
+		}
+		if last.Outcome == OutcomeApplied && last.Decision.RetryAfter <= time.Millisecond && ctx.Err() == nil {
+			continue // the planner paces a step that is sent again
 		}
 		if err := sleep(ctx, last.Decision.RetryAfter); err != nil {
 			return last, fmt.Errorf("%w; the last verdict was %s: %s", err, last.Decision.Reason, last.Decision.Message)

@@ -385,3 +385,38 @@ func TestBadConfigsAndGoals(t *testing.T) {
 		}
 	}
 }
+
+// counting is a driver that counts its looks.
+type counting struct {
+	quorate.Driver
+	synchronous bool
+	looks       int
+}
+
+func (d *counting) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
+	v, err := d.Driver.Observe(ctx, q)
+	v.Synchronous = d.synchronous
+	d.looks++
+	return v, err
+}
+
+func TestOnlyAStepThatIsKnownToHaveLandedFirstSparesTheSecondLook(t *testing.T) {
+	for _, test := range []struct {
+		synchronous bool
+		fate        fake.Fate
+		looks       int
+	}{{true, fake.Deliver, 1}, {true, fake.LoseReply, 2}, {false, fake.Deliver, 2}} {
+		c := fake.New(fake.Config{Members: membership.Ordinals("m", 3)})
+		c.Intercept(func(call fake.Call) fake.Fate { return map[bool]fake.Fate{true: test.fate}[call.Op == "add"] })
+		config, driver := c.ReconcilerConfig(), &counting{Driver: c.Driver(), synchronous: test.synchronous}
+		config.Driver = driver
+		r, err := quorate.New(config)
+		for n := 0; n < 2 && err == nil; n++ {
+			driver.looks = 0
+			_, err = r.Step(t.Context(), membership.Goal{Members: membership.Ordinals("m", 4)})
+		}
+		if err != nil || driver.looks != test.looks {
+			t.Errorf("%+v: %d looks, %v", test, driver.looks, err)
+		}
+	}
+}

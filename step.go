@@ -42,7 +42,7 @@ func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *sna
 
 // plan observes and decides, and changes nothing.
 func (r *Reconciler) plan(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, decide.Plan, decide.Input, error) {
-	seen, err := r.observe(ctx, goal, stored.state())
+	seen, err := r.observe(ctx, goal, stored)
 	if err != nil {
 		return seen, decide.Plan{}, decide.Input{}, err
 	}
@@ -113,6 +113,7 @@ func (r *Reconciler) conclude(ctx context.Context, result Result, plan *decide.P
 	result.Outcome = outcomeOf(failure)
 	refused := result.Outcome == OutcomeRefused
 	if result.Decision = plan.Sent(failure, refused); failure == nil {
+		r.applied.Store(&appliedStep{plan.Decision.Step, stored.version})
 		return result
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)

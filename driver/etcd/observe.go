@@ -13,7 +13,7 @@ import (
 
 // Observe implements [quorate.Driver].
 func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
-	view := quorate.View{MaxLearners: d.config.MaxLearners, Identities: map[string]string{}}
+	view := quorate.View{MaxLearners: d.config.MaxLearners, Identities: map[string]string{}, Synchronous: true}
 	probes := make([]*probe, len(q.Ask))
 	for i, name := range q.Ask {
 		probes[i] = &probe{name: name, endpoint: d.config.ClientURL(name)}

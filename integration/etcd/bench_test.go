@@ -2,10 +2,12 @@ package etcd
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/quorate-go/quorate"
@@ -16,7 +18,7 @@ import (
 
 // Each benchmark has two sides: ours, which is Reconciler.Run with no stabilisation delay, and bare, which is the
 // shortest sequence of clientv3 calls, each repeated until etcd takes it. Both start from the same cluster with
-// their connections open, and a race ends when the newcomers vote and have served a linearizable read.
+// their connections open, and a race ends when every member votes and has served a linearizable read.
 
 type bench struct {
 	*cluster
@@ -91,17 +93,22 @@ func (x bench) join(name string) {
 	x.must(err)
 	x.b.Cleanup(kill)
 	x.insist(func(ctx context.Context) error { _, err := x.client.MemberPromote(ctx, added.Member.ID); return err })
-	x.insist(func(ctx context.Context) error { return x.driver.Ready(ctx, name) })
+}
+
+func (x bench) allServe(names ...string) {
+	var probes sync.WaitGroup
+	for _, name := range names {
+		probes.Go(func() { x.insist(func(ctx context.Context) error { return x.driver.Ready(ctx, name) }) })
+	}
+	probes.Wait()
 }
 
 func (x bench) remover(name string) func() {
-	status, err := x.client.Status(x.b.Context(), x.host.ClientURL(name))
+	list, err := x.client.MemberList(x.b.Context())
 	x.must(err)
+	id := list.Members[slices.IndexFunc(list.Members, func(m *pb.Member) bool { return m.Name == name })].ID
 	return func() {
-		x.insist(func(ctx context.Context) error {
-			_, err := x.client.MemberRemove(ctx, status.Header.MemberId)
-			return err
-		})
+		x.insist(func(ctx context.Context) error { _, err := x.client.MemberRemove(ctx, id); return err })
 	}
 }
 
@@ -113,6 +120,7 @@ func BenchmarkGrow(b *testing.B) {
 		x.b.StartTimer()
 		x.join("b")
 		x.join("c")
+		x.allServe(abc...)
 	})
 }
 
@@ -125,12 +133,13 @@ func BenchmarkReplace(b *testing.B) {
 		x.b.StartTimer()
 		x.run(g)
 	}, func(x bench) {
-		remove := x.remover("b")
+		x.run(goal(abc...))
 		x.must(x.host.Kill("b"))
 		x.b.StartTimer()
-		remove()
+		x.remover("b")()
 		x.must(x.host.Wipe("b"))
 		x.join("b")
+		x.allServe("a", "b", "c")
 	})
 }
 
