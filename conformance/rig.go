@@ -127,17 +127,17 @@ func (t *trial) victim() membership.Slot {
 	return membership.Slot{}
 }
 
-// await returns whether the condition came to hold within the limit, and how long that took.
-func (t *trial) await(limit time.Duration, holds func() bool) (bool, time.Duration) {
+// await reports whether the condition came to hold within the limit.
+func (t *trial) await(limit time.Duration, holds func() bool) bool {
 	began := t.now()
 	for slept := time.Duration(0); ; slept += poll {
 		t.fail(t.ctx.Err())
 		took := max(slept, t.now().Sub(began))
 		if t.err == nil && holds() {
-			return true, took
+			return true
 		}
 		if t.err != nil || took >= limit {
-			return false, took
+			return false
 		}
 		t.Sleep(poll)
 	}
@@ -151,14 +151,12 @@ func (t *trial) now() time.Time {
 }
 
 func (t *trial) soon(holds func() bool) bool {
-	held, _ := t.await(t.Patience, holds)
-	return held
+	return t.await(t.Patience, holds)
 }
 
 // never reports whether nothing of the kind happens while the trial watches.
 func (t *trial) never(happens func() bool) bool {
-	happened, _ := t.await(t.quiet, happens)
-	return !happened
+	return !t.await(t.quiet, happens)
 }
 
 func (t *trial) reach(voters int) {

@@ -153,24 +153,24 @@ func (p *plain) carryOut(n *node, step *membership.Step, v *quorate.View) error 
 	if m.ID, err = strconv.ParseUint(id, 16, 64); err != nil {
 		return ErrMemberNotFound
 	}
-	var change func(*roster) (*roster, error)
+	promotes := step.Op == membership.OpPromote && p.Learners
 	switch {
 	case step.Op == membership.OpTransfer && p.Transfers:
 		return p.transfer(n, m.ID)
-	case step.Op == membership.OpAdd:
-		change = func(list *roster) (*roster, error) { return p.added(n, list, m) }
-	case step.Op == membership.OpPromote && p.Learners:
-		change = func(list *roster) (*roster, error) { return withVoter(list, m), nil }
-	case step.Op == membership.OpRemove:
-		change = func(list *roster) (*roster, error) { return withoutBan(list, m.ID) }
-	default:
+	case step.Op != membership.OpAdd && step.Op != membership.OpRemove && !promotes:
 		return noSuchStep(p.Engine(), step.Op)
 	}
 	return p.reconfigure(n, 0, func(list *roster) (*roster, error) {
 		if now := strconv.Itoa(list.version); cmp.Or(step.ConfigVersion, now) != now {
 			return nil, errors.New("the list of members has changed since version " + step.ConfigVersion)
 		}
-		return change(list)
+		switch step.Op {
+		case membership.OpAdd:
+			return p.added(n, list, m)
+		case membership.OpPromote:
+			return withVoter(list, m), nil
+		}
+		return withoutBan(list, m.ID)
 	})
 }
 

@@ -114,7 +114,7 @@ func (s *Scenario) validate() error {
 		case min(e.Member, e.N, e.Calls) < 0, e.After < 0, e.After > longestWait:
 			problem = errors.New("a number is negative, or After is over 24h")
 		case e.Kind == Resize && !isSize(e.N):
-			problem = fmt.Errorf("N must be a size from 1 to %d", largestSize)
+			problem = fmt.Errorf("a resize needs an N from 1 to %d", largestSize)
 		}
 		if problem != nil {
 			return fmt.Errorf("event %d: %w", i, problem)

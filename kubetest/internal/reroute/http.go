@@ -32,6 +32,7 @@ func (n *Network) serveHTTP(host string, conn net.Conn) {
 		hangUp()
 	}()
 	if response := n.HTTP(ctx, host, request); response != nil {
+		defer response.Body.Close()
 		response.ProtoMajor, response.ProtoMinor, response.Close = 1, 1, true
 		_ = response.Write(conn) // the caller may have given up
 	}
