@@ -124,17 +124,23 @@ func BenchmarkGrow(b *testing.B) {
 	})
 }
 
+// leaveDead kills a member and lets a few heartbeats pass, so that the race starts from a member that is dead, and not dying.
+func (x bench) leaveDead(name string) {
+	x.must(x.host.Kill(name))
+	time.Sleep(300 * time.Millisecond)
+}
+
 func BenchmarkReplace(b *testing.B) {
 	benchSides(b, abc, func(x bench) {
 		g := goal(abc...)
 		x.run(g)
 		g.Replace = []string{x.id("b")}
-		x.must(x.host.Kill("b"))
+		x.leaveDead("b")
 		x.b.StartTimer()
 		x.run(g)
 	}, func(x bench) {
 		x.run(goal(abc...))
-		x.must(x.host.Kill("b"))
+		x.leaveDead("b")
 		x.b.StartTimer()
 		x.remover("b")()
 		x.must(x.host.Wipe("b"))
