@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/membership"
 )
 
 const (
-	describesNodes  rule = "a Node has an ID of its own, and a Role"
+	describesNodes  rule = "a Node has an ID of its own, and a Role unless it is in Query.Known"
 	downNeedsList   rule = "a member that does not answer is Down in an authoritative view, and Unknown in any other"
 	tellsIdentity   rule = "a view has the ClusterID and the Identities that the members tell"
 	silenceIsFine   rule = "members that do not answer are no error, and are still listed"
@@ -61,16 +62,17 @@ func (t *driverTrial) Engine() membership.Engine { return t.Config.Driver.Engine
 
 func (t *driverTrial) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
 	v, err := t.Config.Driver.Observe(ctx, q)
-	t.judge(&v)
+	t.judge(&q, &v)
 	return v, err
 }
 
-func (t *driverTrial) judge(v *quorate.View) {
+func (t *driverTrial) judge(q *quorate.Query, v *quorate.View) {
 	t.expect(!v.Authoritative || v.ClusterID != "" && len(v.Identities) > 0, tellsIdentity, "an authoritative one lacks them")
 	ids := map[string]bool{}
 	for _, n := range v.Nodes {
 		m := &n.Member
-		t.expect(m.ID != "" && !ids[m.ID] && (m.Role != "" || n.Dropped), describesNodes, fmt.Sprintf("it listed %+v", *m))
+		isKnown := slices.ContainsFunc(q.Known, func(k bootstrap.Peer) bool { return k.ID == m.ID || k.ID == "" && k.Name == m.Name })
+		t.expect(m.ID != "" && !ids[m.ID] && (m.Role != "" || isKnown), describesNodes, fmt.Sprintf("it listed %+v", *m))
 		t.expect(v.Authoritative || m.Health != membership.Down, downNeedsList, m.Name+" is Down in one that is not authoritative")
 		ids[m.ID] = true
 	}
@@ -195,7 +197,7 @@ func (t *driverTrial) failures() {
 		case i == 0:
 			t.listsTheSilent(m)
 		}
-		t.judge(&v)
+		t.judge(&t.query, &v)
 	}
 }
 

@@ -227,6 +227,9 @@ func TestAFaultyDriverBreaksItsRule(t *testing.T) {
 		driver faultyDriver
 	}{
 		{describesNodes, viewing(func(v *quorate.View) { v.Nodes = append(v.Nodes, v.Nodes...) })},
+		{describesNodes, viewing(func(v *quorate.View) {
+			v.Nodes = append(v.Nodes, quorate.Node{Member: membership.Member{ID: "stranger", Health: membership.Unknown}})
+		})},
 		{downNeedsList, viewing(func(v *quorate.View) {
 			for i := range v.Nodes {
 				if m := &v.Nodes[i].Member; m.Health == membership.Unknown {

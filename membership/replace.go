@@ -35,7 +35,9 @@ func (m Memory) Spend(c Cluster, g Goal) (Memory, Goal) {
 	}
 	m.Replacing = nil
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(g.Replace))) {
-		if r, wasSeen := known[id]; wasSeen || members[id] != nil {
+		// Nobody knows which disk is that of a member with no name, so it could come back on that and pass for a successor.
+		isNamed := members[id] != nil && members[id].Name != ""
+		if r, wasSeen := known[id]; wasSeen || isNamed {
 			r.ID = id
 			known[id] = r.following(members[id], c.Stale)
 			m.Replacing = append(m.Replacing, known[id])

@@ -90,6 +90,14 @@ func TestReconcilerInRareStrictScenarios(t *testing.T) {
 	}
 }
 
+func TestAMemberThatLeftWithoutANameIsStillReplacedWhenItComesBack(t *testing.T) {
+	s := scenario.Scenario{Engine: fake.Zen2, Seed: 22020, Voters: 3, Others: 1, Strict: true, Pace: time.Second, Events: []scenario.Event{
+		{Kind: scenario.Hide, Turns: 2}, {Kind: scenario.Replace, Member: 1, Turns: 1}, {Kind: scenario.FailZone, Member: 1}}}
+	if lines, err := timeline(s, strict(policy())); err != nil {
+		t.Errorf("%v\n%s", err, strings.Join(lines, "\n"))
+	}
+}
+
 func TestReconcilerInRareScenariosOfJobs(t *testing.T) {
 	t.Parallel()
 	type events = []scenario.Event
