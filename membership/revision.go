@@ -59,8 +59,16 @@ func (p *planner) rollingOut(revision string, role Role) bool {
 	if p.revisions.awaited == nil {
 		p.revisions.awaited = revisionSet{}
 		for i := range p.observed {
-			if m := &p.c.Members[i]; m.Health == Up && m.inCluster() && p.outdated(i) {
+			m := &p.c.Members[i]
+			if m.Health != Up || !m.inCluster() {
+				continue
+			}
+			if p.outdated(i) {
 				p.revisions.awaited.add(p.revision(i), m.Role)
+			}
+			// A voter that waits for the data nodes is not outdated, and still has the roll ahead of it.
+			if want := p.goalRevision(i); p.votersGoLast(i, want) != "" {
+				p.revisions.awaited.add(want, m.Role)
 			}
 		}
 	}

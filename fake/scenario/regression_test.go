@@ -98,6 +98,15 @@ func TestAMemberThatLeftWithoutANameIsStillReplacedWhenItComesBack(t *testing.T)
 	}
 }
 
+func TestAManagerOnABadRevisionKeepsItsDiskWhenTheRecordIsLost(t *testing.T) {
+	s := scenario.Scenario{Engine: fake.Zen2, Seed: 31648, Voters: 2, Others: 1, Strict: true, Pace: time.Second, Events: []scenario.Event{
+		{Kind: scenario.Hide, Turns: 2}, {Kind: scenario.Pause, N: 1, Skip: 1}, {Kind: scenario.BadRoll, Turns: 5}, {Kind: scenario.Heal, Turns: 3},
+		{Kind: scenario.LoseRecord}}}
+	if lines, err := timeline(s, strict(policy())); err != nil {
+		t.Errorf("%v\n%s", err, strings.Join(lines, "\n"))
+	}
+}
+
 func TestReconcilerInRareScenariosOfJobs(t *testing.T) {
 	t.Parallel()
 	type events = []scenario.Event
