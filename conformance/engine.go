@@ -119,16 +119,20 @@ func checkCluster(e *membership.Engine, members []membership.Member) (answers, e
 func checkProgress(e *membership.Engine) error {
 	m := membership.Member{Name: "m-0", Role: membership.None, Health: membership.Absent}
 	for range 3 {
-		switch op := e.Join(m, membership.Voter); {
-		case op == membership.OpStart && m.Health == membership.Absent, op == "" && m.Role != membership.None && m.Health == membership.Absent:
+		op := e.Join(m, membership.Voter)
+		isStarted := op == membership.OpStart || op == "" && m.Role != membership.None
+		isPromoted := op == membership.OpPromote && m.Role == membership.Learner
+		joinsByItself := op == "" && m.Role == membership.None
+		switch {
+		case isStarted && m.Health == membership.Absent:
 			m.Health = membership.Up
 		case op == membership.OpAdd && m.Role == membership.None:
 			if m.ID, m.Role = "id-0", membership.Voter; e.HasRole != nil && e.HasRole(membership.Learner) {
 				m.Role = membership.Learner
 			}
-		case op == membership.OpPromote && m.Role == membership.Learner && m.Health == membership.Up, op == "" && m.Role == membership.None && m.Health == membership.Up:
+		case (isPromoted || joinsByItself) && m.Health == membership.Up:
 			m.ID, m.Role = "id-0", membership.Voter
-		case op == membership.OpPromote && m.Role == membership.Learner:
+		case isPromoted:
 			m.Health = membership.Up // a member that is absent is started without asking
 		}
 	}

@@ -128,11 +128,11 @@ func (w *world) findDisorder(members []membership.Member) *disorder {
 		first("dead-member", "the machine of NAME is gone, and it is still a member", func(m *membership.Member) bool { return w.disks.isDead(m.Name) && isDown(m) }),
 		first("wiped-member", "NAME has lost its data, and is still a member", func(m *membership.Member) bool { return m.Wiped }),
 		first("member-without-pod", "NAME is a member, and no pod runs it", func(m *membership.Member) bool { return podOf[m.Name] == nil }),
-		first("old-disk", "the pod of NAME has the data of a member that was removed", func(m *membership.Member) bool { return w.kubelet.hasOthersData(m) }),
+		first("old-disk", "the pod of NAME has the data of a member that was removed", w.kubelet.hasOthersData),
 		first("member-down", "NAME is not up", isDown),
 		first("learner", "NAME is still a learner", func(m *membership.Member) bool { return m.Role != membership.Voter }),
 		w.wrongSize(members),
-		first("old-version", "NAME is on another version", func(m *membership.Member) bool { return w.isOutdated(m) }),
+		first("old-version", "NAME is on another version", w.isOutdated),
 		w.strayPod(members, podOf),
 	)
 }

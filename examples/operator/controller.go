@@ -125,7 +125,8 @@ func (c *controller) reserve(ctx context.Context, namespace, name, holder string
 	pod, cluster := &corev1.Pod{}, &EtcdCluster{}
 	err := c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, pod)
 	// The API server lets a pod go that does not run, or is going already, whatever its budget says.
-	if err != nil || pod.Labels[clusterLabel] == "" || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil {
+	goesAnyway := pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+	if err != nil || pod.Labels[clusterLabel] == "" || goesAnyway {
 		return client.IgnoreNotFound(err)
 	}
 	if err = c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: pod.Labels[clusterLabel]}, cluster); err != nil {
