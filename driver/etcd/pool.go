@@ -28,6 +28,12 @@ type pooled struct {
 	used time.Time
 }
 
+// isConnected also holds for a client from Dial that does without gRPC.
+func (p *pooled) isConnected() bool {
+	conn := p.ActiveConnection()
+	return conn == nil || conn.GetState().String() == "READY"
+}
+
 // get returns the client for an endpoint, or an error if it is plain that nothing listens there.
 func (p *pool) get(ctx context.Context, endpoint string) (*clientv3.Client, error) {
 	p.mu.Lock()
@@ -39,17 +45,15 @@ func (p *pool) get(ctx context.Context, endpoint string) (*clientv3.Client, erro
 	if closed {
 		return nil, errClosed
 	}
-	if held != nil {
-		conn := held.ActiveConnection()
-		if conn == nil || conn.GetState().String() == "READY" {
-			return held.Client, nil
-		}
-		conn.ResetConnectBackoff() // or gRPC would notice a member's return only after its growing pause
+	if held != nil && held.isConnected() {
+		return held.Client, nil
 	}
 	if err := p.knock(ctx, endpoint); err != nil {
 		return nil, err
 	}
 	if held != nil {
+		// gRPC would notice a member's return only after its growing pause. Before the knock, its attempt could come too early.
+		held.ActiveConnection().ResetConnectBackoff()
 		return held.Client, nil
 	}
 	client, err := p.dial(ctx, endpoint)
