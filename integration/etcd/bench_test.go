@@ -75,7 +75,7 @@ func (x bench) insist(call func(context.Context) error) {
 	}
 }
 
-func (x bench) join(name string) {
+func (x bench) join(name string) (kill func()) {
 	var added *clientv3.MemberAddResponse
 	x.insist(func(ctx context.Context) (err error) {
 		added, err = x.client.MemberAddAsLearner(ctx, []string{x.host.PeerURL(name)})
@@ -89,10 +89,11 @@ func (x bench) join(name string) {
 	}
 	initial, err := etcd.NewInitial(settings, etcd.Config{PeerURL: x.host.PeerURL})
 	x.must(err)
-	kill, err := x.host.Bypass(initial)
+	kill, err = x.host.Bypass(initial)
 	x.must(err)
 	x.b.Cleanup(kill)
 	x.insist(func(ctx context.Context) error { _, err := x.client.MemberPromote(ctx, added.Member.ID); return err })
+	return kill
 }
 
 func (x bench) allServe(names ...string) {
@@ -124,28 +125,53 @@ func BenchmarkGrow(b *testing.B) {
 	})
 }
 
-// leaveDead kills a member and lets a few heartbeats pass, so that the race starts from a member that is dead, and not dying.
-func (x bench) leaveDead(name string) {
-	x.must(x.host.Kill(name))
-	time.Sleep(300 * time.Millisecond)
+// replaceOften reports the median time of several replacements of the member b, since one differs from the next by a fifth.
+// prepare is not timed, and returns the part that is.
+//
+// There are not many more, because etcd often takes 7 s to start a newcomer that has a longer log to replay.
+func (x bench) replaceOften(kill func(), prepare func() (replace func())) {
+	times := make([]time.Duration, 11)
+	for i := range times {
+		time.Sleep(time.Second) // etcd derives a member's ID from the second in which it is added
+		replace := prepare()
+		kill()
+		time.Sleep(300 * time.Millisecond) // a few heartbeats, so that the member is dead, and not dying
+		began := time.Now()
+		replace()
+		times[i] = time.Since(began)
+	}
+	slices.Sort(times)
+	x.b.ReportMetric(float64(times[len(times)/2]), "ns/op")
 }
 
 func BenchmarkReplace(b *testing.B) {
-	benchSides(b, abc, func(x bench) {
+	benchSides(b, abc, bench.replaceByReconciler, bench.replaceByHand)
+}
+
+func (x bench) replaceByReconciler() {
+	// Each member has served for an hour by the Reconciler's clock, which would back off from a name that keeps failing.
+	var skipped time.Duration
+	r := x.reconciler(func(c *quorate.Config) { c.Now = func() time.Time { return time.Now().Add(skipped) } })
+	x.replaceOften(func() { x.must(x.host.Kill("b")) }, func() func() {
 		g := goal(abc...)
-		x.run(g)
+		skipped += time.Hour
+		runToDone(x.cluster, r, g)
 		g.Replace = []string{x.id("b")}
-		x.leaveDead("b")
-		x.b.StartTimer()
-		x.run(g)
-	}, func(x bench) {
-		x.run(goal(abc...))
-		x.leaveDead("b")
-		x.b.StartTimer()
-		x.remover("b")()
-		x.must(x.host.Wipe("b"))
-		x.join("b")
-		x.allServe("a", "b", "c")
+		return func() { runToDone(x.cluster, r, g) }
+	})
+}
+
+func (x bench) replaceByHand() {
+	kill := func() { x.must(x.host.Kill("b")) }
+	x.replaceOften(func() { kill() }, func() func() {
+		x.allServe(abc...)
+		remove := x.remover("b")
+		return func() {
+			remove()
+			x.must(x.host.Wipe("b"))
+			kill = x.join("b")
+			x.allServe(abc...)
+		}
 	})
 }
 
