@@ -73,7 +73,7 @@ func PlanRecovery(r Record, evidence []Evidence) (Recovery, error) {
 		best := plan.Survivors[0].Name
 		plan.Keep = slices.Insert(slices.DeleteFunc(plan.Keep, func(name string) bool { return name == best }), 0, best)
 		plan.AtRisk = "Writes that only the lost members had are gone, though they were acknowledged. Writes in the log of " +
-			best + " that were never acknowledged may appear."
+			best + " that were never acknowledged may appear, and its last ones may be dropped if it has not stored that they were committed."
 		rebuild, keep = "Force a cluster of one on the disk of "+best+", once, and stop it again.", list(plan.Keep)
 		if len(plan.Keep) > 1 {
 			rebuild += " Detach " + list(plan.Keep[1:]) + " from the old cluster, where the engine needs that."

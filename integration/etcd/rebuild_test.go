@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	clientsnapshot "go.etcd.io/etcd/client/v3/snapshot"
 	"go.etcd.io/etcd/etcdutl/v3/etcdutl"
 	"go.uber.org/zap"
@@ -31,13 +32,46 @@ func (c *cluster) approve() membership.Approval {
 	return a
 }
 
-// stopWriting ends the writes, and waits until every member has applied them all. They are still read back when the test ends.
+// stopWriting ends the writes, and waits until every member has stored that they are committed. They are still read back when the
+// test ends.
 func (c *cluster) stopWriting() {
 	c.readBack()
 	for _, name := range c.host.Running() {
 		client := c.dial(name)
-		_, err := client.Get(c.t.Context(), "any")
-		c.must(errors.Join(err, client.Close()))
+		for range 2 { // a member may apply an entry just before it has stored it, but not the next one
+			_, err := client.AlarmList(c.t.Context()) // it goes through the log, which stores the commit index with each entry
+			c.must(err)
+		}
+		c.must(client.Close())
+	}
+}
+
+// This is a limit of --force-new-cluster, and the plan must say so.
+func TestRealEtcdForcingDropsTheLastWriteBeforeACrash(t *testing.T) {
+	t.Parallel()
+	// The interval keeps open the 100 ms in which the database has yet to store a write.
+	c := newCluster(t, func(c *cluster) { c.host.Flags = append(c.host.Flags, "--backend-batch-interval=1h") })
+	g := goal(abc...)
+	c.reach(g)
+	c.lead("a")
+	client := c.dial("a")
+	defer client.Close()
+	for _, key := range []string{"key/earlier", "key/last"} {
+		_, err := client.Put(t.Context(), key, "value")
+		c.must(err)
+	}
+	c.must(errors.Join(c.host.Kill("a"), c.host.Wipe("b"), c.host.Wipe("c")))
+
+	c.until(g, func(r quorate.Result) bool { return !r.Ready })
+	plan, err := c.reconciler().PlanRecovery(t.Context())
+	if c.must(err); !strings.Contains(plan.AtRisk, "its last ones may be dropped") {
+		t.Errorf("the plan says: %s", plan.AtRisk)
+	}
+	g.Recover = c.approve()
+	c.until(g, func(r quorate.Result) bool { return r.Ready })
+	kept, err := client.Get(t.Context(), "key/", clientv3.WithPrefix())
+	if c.must(err); len(kept.Kvs) != 1 || string(kept.Kvs[0].Key) != "key/earlier" {
+		t.Errorf("the survivor has %v", kept.Kvs)
 	}
 }
 
