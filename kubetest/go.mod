@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/evanphx/json-patch/v5 v5.9.11
 	github.com/go-logr/logr v1.4.3
-	github.com/quorate-go/quorate v0.0.0-20261231061401-0a8976579e6d
+	github.com/quorate-go/quorate v0.0.0-20261231065114-c85feb1ef83b
 	go.etcd.io/etcd/api/v3 v3.7.0
 	go.etcd.io/etcd/client/v3 v3.7.0
 	go.uber.org/zap v1.27.1

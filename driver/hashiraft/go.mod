@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/hashicorp/raft v1.7.3
-	github.com/quorate-go/quorate v0.0.0-20261231061401-0a8976579e6d
+	github.com/quorate-go/quorate v0.0.0-20261231065114-c85feb1ef83b
 )
 
 require (
