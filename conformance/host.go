@@ -87,6 +87,22 @@ func (t *hostTrial) send(step membership.Step) error {
 	return t.Config.Host.Apply(ctx, step)
 }
 
+// land sends a step and waits until it shows. Like a Reconciler, it repeats one whose outcome is unknown, as after a conflict.
+// It returns the error of the first attempt.
+func (t *hostTrial) land(step membership.Step, shows func(quorate.Instance) bool) (landed bool, first error) {
+	first = t.send(step)
+	last := first
+	return t.soon(func() bool {
+		if shows(t.current()) {
+			return true
+		}
+		if last != nil && !isRefusal(last) {
+			last = t.send(step)
+		}
+		return false
+	}), first
+}
+
 func (t *hostTrial) handles(op membership.Op) bool {
 	if op == membership.OpStop {
 		return t.Config.Driver.Engine().Leave(membership.Member{Role: membership.Voter, Excluded: true, Vote: membership.VoteSpare}) == op
@@ -110,8 +126,7 @@ func (t *hostTrial) restart() {
 		t.LoseReply()
 	}
 	began := t.now()
-	err := t.send(step)
-	isNew := t.soon(func() bool { p := t.current().Process; return p != "" && p != before.Process })
+	isNew, err := t.land(step, func(now quorate.Instance) bool { return now.Process != "" && now.Process != before.Process })
 	t.expect(!isNew || !isRefusal(err), refusesTruly, fmt.Sprintf("a restart was carried out, and refused: %v", err))
 	t.expect(isNew, processChanges, fmt.Sprintf("%s has had no new one since a restart, whose error was %v", t.name, err))
 	after := t.current()
@@ -168,13 +183,14 @@ func (t *hostTrial) gate() {
 	if t.fail(err); err != nil {
 		return
 	}
-	_ = t.send(step) // a host that passes the gate itself returns its error
-	t.soon(func() bool { now := t.current(); return now.Process != step.Process || now.State != quorate.Running })
+	// A host that passes the gate itself returns its error.
+	_, _ = t.land(step, func(now quorate.Instance) bool { return now.Process != step.Process || now.State != quorate.Running })
 	t.expect(t.never(func() bool { return t.current().State == quorate.Running && t.isUp(t.name) }), passesGate,
 		t.name+" came up after a restart, while no gate could have admitted it")
 	_, err = store.CompareAndSwap(t.ctx, key, version, record)
 	if t.fail(err); t.current().State == quorate.Failed {
-		_ = t.send(t.step(membership.OpRestart, t.Revisions[0])) // if it fails, the goal is not reached
+		again := t.step(membership.OpRestart, t.Revisions[0])
+		_, _ = t.land(again, func(now quorate.Instance) bool { return now.Process != again.Process }) // or the goal is not reached
 	}
 	t.reach(3)
 }

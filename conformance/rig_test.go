@@ -125,6 +125,28 @@ func (h *faultyHost) Apply(ctx context.Context, s membership.Step) error {
 	return err
 }
 
+// A conflictingHost fails the first attempt at each step, as one does whose write meets another's.
+type conflictingHost struct {
+	fake.Host
+	tried map[membership.Step]bool
+}
+
+func (h conflictingHost) Apply(ctx context.Context, s membership.Step) error {
+	if !h.tried[s] {
+		h.tried[s] = true
+		return errors.New("the object has been modified")
+	}
+	return h.Host.Apply(ctx, s)
+}
+
+func TestAHostThatNeedsASecondAttemptConforms(t *testing.T) {
+	_, rig := fakeRig(fake.Config{})
+	rig.Config.Host = conflictingHost{rig.Config.Host.(fake.Host), map[membership.Step]bool{}}
+	if err := CheckHost(t.Context(), rig); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAFaultyHostBreaksItsRule(t *testing.T) {
 	type instance = quorate.Instance
 	on := func(op membership.Op, change func(*membership.Step, instance)) faultyHost {
