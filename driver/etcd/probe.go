@@ -60,23 +60,13 @@ func (d *Driver) askThroughClient(ctx context.Context, p *probe) {
 		return
 	}
 	// A status is local, and a cut-off leader goes on naming itself. Only a linearizable read proves that the member is
-	// in touch with a quorum.
-	var read *pb.ResponseHeader
-	if p.err = p.fromItself(func() (_ *pb.ResponseHeader, err error) {
-		read, err = readOnce(ctx, p.client)
-		return read, err
-	}); p.err != nil {
+	// in touch with a quorum. It also makes the list that follows current on 3.4, which would answer from stale state.
+	if p.err = p.fromItself(func() (*pb.ResponseHeader, error) { return readOnce(ctx, p.client) }); p.err != nil {
 		return
-	}
-	// The read has also brought the member's own list up to date, which is all that 3.4 answers from. A read that was refused
-	// does not say who ordered it, so then the list asks for a quorum again.
-	var how []clientv3.OpOption
-	if read.GetMemberId() == p.status.Header.MemberId {
-		how = append(how, clientv3.WithSerializable())
 	}
 	var list *clientv3.MemberListResponse
 	if p.err = p.fromItself(func() (_ *pb.ResponseHeader, err error) {
-		if list, err = p.client.MemberList(ctx, how...); err != nil {
+		if list, err = p.client.MemberList(ctx); err != nil {
 			return nil, err
 		}
 		return list.Header, nil
@@ -163,16 +153,6 @@ func (d *Driver) freshIndex(ctx context.Context, voter *probe) (uint64, error) {
 		return 0, err
 	}
 	return status.RaftIndex, nil
-}
-
-// hasOvertaken reports whether a learner has applied an entry that the leader had not committed when it gave its status.
-// That entry is as new as one of freshIndex.
-func (p *probe) hasOvertaken(leader *probe) bool {
-	if p.status == nil || !leader.leads() {
-		return false
-	}
-	sameLeadership := p.clusterID == leader.clusterID && p.status.RaftTerm == leader.status.RaftTerm
-	return sameLeadership && p.status.RaftAppliedIndex > leader.status.RaftIndex
 }
 
 // awaitLearner gives a learner a moment to apply the index, and sets p.serves if it does.

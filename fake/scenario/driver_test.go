@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/driver/etcd"
@@ -46,5 +47,17 @@ func TestReconcilerThroughTheEtcdDriver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		scenario.Check(t, throughDriver(policy()), scenario.Options{Strict: true, Scenarios: budget(100),
 			Without: []scenario.Kind{scenario.Expire}}) // the front has no TLS
+	})
+}
+
+// A list that asks for no quorum would be quicker. A stale one lacks the newcomer, whose disk would then be deleted.
+func TestTheEtcdDriverIsNotMisledByAStaleList(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := scenario.Scenario{Seed: 9619, Voters: 1, Founded: true, Strict: true, Pace: time.Second,
+			Events: []scenario.Event{{Kind: scenario.Resize, N: 2}, {Kind: scenario.Stale, Skip: 2, Turns: 3}}}
+		if err := scenario.Run(s, throughDriver(policy()), func(string) {}); err != nil {
+			t.Error(err)
+		}
 	})
 }
