@@ -2,8 +2,9 @@
 //
 // etcd's own checks are not enough: it promotes a learner that has died, and removes a live voter while another is
 // frozen. So the [Driver] asks each member for itself, on its own endpoint, at once and with a deadline. A voter is up
-// if it serves a linearizable read. A learner is up if it applies an entry that was committed during the observation;
-// to have one on an idle cluster, the driver lists the alarms, which goes through the log and changes nothing.
+// if it serves a linearizable read: its list of members, and on 3.4 a key too. A learner is up if it applies an entry
+// that was committed during the observation; to have one on an idle cluster, the driver lists the alarms, which goes
+// through the log and changes nothing.
 //
 // Before it calls a member down, it asks the leader whether that still hears it; see Config.WitnessClient.
 //

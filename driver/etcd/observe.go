@@ -114,6 +114,9 @@ func (d *Driver) askRest(ctx context.Context, q *quorate.Query, probes []*probe,
 		}
 	}
 	each(strangers, func(p *probe) { d.ask(ctx, p) })
+	for _, p := range learners {
+		p.serves = p.serves || p.hasOvertaken(source)
+	}
 	learners = slices.DeleteFunc(learners, func(p *probe) bool { return p.serves || p.status == nil && source.client.Username == "" })
 	if len(learners) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, d.config.Timeout)

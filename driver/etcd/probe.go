@@ -60,9 +60,11 @@ func (d *Driver) askThroughClient(ctx context.Context, p *probe) {
 		return
 	}
 	// A status is local, and a cut-off leader goes on naming itself. Only a linearizable read proves that the member is
-	// in touch with a quorum. It also makes the list that follows current on 3.4, which would answer from stale state.
-	if p.err = p.fromItself(func() (*pb.ResponseHeader, error) { return readOnce(ctx, p.client) }); p.err != nil {
-		return
+	// in touch with a quorum. The list is such a read, except on 3.4, where another read must first bring the member up to date.
+	if !listsLinearizably(p.status.Version) {
+		if p.err = p.fromItself(func() (*pb.ResponseHeader, error) { return readOnce(ctx, p.client) }); p.err != nil {
+			return
+		}
 	}
 	var list *clientv3.MemberListResponse
 	if p.err = p.fromItself(func() (_ *pb.ResponseHeader, err error) {
@@ -155,6 +157,16 @@ func (d *Driver) freshIndex(ctx context.Context, voter *probe) (uint64, error) {
 	return status.RaftIndex, nil
 }
 
+// hasOvertaken reports whether a learner has applied an entry that the leader had not committed when it gave its status.
+// That entry is as new as one of freshIndex.
+func (p *probe) hasOvertaken(leader *probe) bool {
+	if p.status == nil || !leader.leads() {
+		return false
+	}
+	sameLeadership := p.clusterID == leader.clusterID && p.status.RaftTerm == leader.status.RaftTerm
+	return sameLeadership && p.status.RaftAppliedIndex > leader.status.RaftIndex
+}
+
 // awaitLearner gives a learner a moment to apply the index, and sets p.serves if it does.
 func (d *Driver) awaitLearner(ctx context.Context, p, voter *probe, index uint64) {
 	for pause := time.Millisecond; ; pause *= 4 {
@@ -213,22 +225,4 @@ func is(err error, targets ...error) bool {
 func ourFault(err error) bool {
 	return is(err, errClosed, errOtherMember, errHandshake, rpctypes.ErrAuthFailed, rpctypes.ErrPermissionDenied, rpctypes.ErrUserEmpty,
 		rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision)
-}
-
-// needsStrictRule reports whether a server of that version refuses to add while any voter is down.
-func needsStrictRule(version string) bool { return isBefore(version, 30, 11) }
-
-// isBefore reports whether a version lacks a fix that came with those patch releases of 3.5 and 3.6, or may.
-func isBefore(version string, patchOf35, patchOf36 int) bool {
-	var major, minor, patch int
-	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
-		return true
-	}
-	switch {
-	case major != 3 || minor > 6:
-		return false
-	case minor == 6:
-		return patch < patchOf36
-	}
-	return minor < 5 || patch < patchOf35
 }
