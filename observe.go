@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/quorate-go/quorate/bootstrap"
 	"github.com/quorate-go/quorate/internal/merge"
@@ -16,6 +17,7 @@ type observation struct {
 	host    *merge.Inventory
 	view    View
 	viewErr error
+	probed  time.Time // when the members' health was seen
 	merged  merge.Output
 	cause   error // the driver's errors; without the engine there may still be members to start
 }
@@ -28,18 +30,18 @@ func (e hostError) Unwrap() error { return e.cause }
 
 var errProcessChanged = errors.New("a process changed during the observation")
 
-// observe looks at the cluster, and merges what it sees with the record.
+// observe looks at the cluster, and merges what it sees with the record. Recent, which may be nil, is offered to the driver.
 //
 // A look that shows a pending step done is followed by another, since part of it may date from before the step landed. Each
 // of those settles a pending step, so this ends.
-func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, error) {
+func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, error) {
 	var seen observation
 	rec, applied := stored.state(), r.applied.Swap(nil)
 	if applied != nil && applied.version != stored.version {
 		applied = nil // another controller may have sent the same step since
 	}
 	for {
-		in, view, err := r.look(ctx, goal, rec, (*merge.Inventory).Query)
+		in, view, err := r.look(ctx, goal, rec, (*merge.Inventory).Query, recent)
 		if err != nil {
 			return seen, err
 		}
@@ -50,7 +52,7 @@ func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, stored *
 		if err != nil {
 			return seen, join(err, in.View.Err)
 		}
-		seen = observation{host: in.Host, view: view, viewErr: in.View.Err, merged: merged, cause: join(merged.EngineErr, seen.cause)}
+		seen = observation{host: in.Host, view: view, viewErr: in.View.Err, probed: in.Now, merged: merged, cause: join(merged.EngineErr, seen.cause)}
 		predatesLook := view.Synchronous && !merged.Record.Memory.Landed(mayLandUnseen(rec.Memory, applied))
 		if rec = merged.Record; !merged.Landed || predatesLook {
 			return seen, ctx.Err() // what a cancelled probe failed to reach is not down
@@ -77,7 +79,7 @@ func mayLandUnseen(m membership.Memory, applied *appliedStep) membership.Memory 
 // look asks the host, and then the engine. The other way round, a probe of a process that has since been replaced would
 // vouch for its successor. Its error is a hostError.
 func (r *Reconciler) look(ctx context.Context, goal membership.Goal, rec merge.Record,
-	query func(*merge.Inventory, *bootstrap.Record) merge.Query,
+	query func(*merge.Inventory, *bootstrap.Record) merge.Query, recent *recentStep,
 ) (merge.Input, View, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
@@ -85,11 +87,13 @@ func (r *Reconciler) look(ctx context.Context, goal membership.Goal, rec merge.R
 	if err != nil {
 		return merge.Input{}, View{}, hostError{err}
 	}
-	host, err := merge.NewInventory(instancesToMerge(list), &goal, &rec.Bootstrap)
+	instances := instancesToMerge(list)
+	host, err := merge.NewInventory(instances, &goal, &rec.Bootstrap)
 	if err != nil {
 		return merge.Input{}, View{}, hostError{err}
 	}
-	view, err := r.config.Driver.Observe(ctx, Query(query(host, &rec.Bootstrap)))
+	q := query(host, &rec.Bootstrap)
+	view, err := r.config.Driver.Observe(ctx, Query{ClusterID: q.ClusterID, Known: q.Known, Ask: q.Ask, Recent: recent.viewFor(instances)})
 	return merge.Input{Record: rec, Goal: goal, Engine: r.policy().Engine, Host: host, View: viewToMerge(&view, err),
 		Vouched: r.config.Vouched, Now: r.config.Now()}, view, nil
 }

@@ -107,6 +107,11 @@ var ErrStaleGoal = errors.New("the goal is older than one already seen")
 // the third kind. The record has 500,000 bytes for the members of the goal and those that are to leave. Each takes 330, and
 // its revision, and three times its name: there is room for 1,000 with names of 40 bytes, or 450 with names of 253.
 func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, error) {
+	return r.stepAlong(ctx, goal, new(trail))
+}
+
+// stepAlong is a Step that may recall what the last one on the trail has seen.
+func (r *Reconciler) stepAlong(ctx context.Context, goal membership.Goal, trail *trail) (Result, error) {
 	var result Result
 	switch stored, err := r.read(ctx, &goal); {
 	case r.doesWithout(ctx, err):
@@ -116,7 +121,7 @@ func (r *Reconciler) Step(ctx context.Context, goal membership.Goal) (Result, er
 	case err != nil:
 		return Result{}, err
 	default:
-		if result, err = r.step(ctx, goal, stored); err != nil {
+		if result, err = r.step(ctx, goal, stored, trail); err != nil {
 			if result, err = r.asWait(ctx, goal, stored, result, err); err != nil {
 				return Result{}, err
 			}
@@ -161,22 +166,43 @@ func (r *Reconciler) policy() membership.Policy {
 
 // Run calls Step until the verdict is Done or Blocked, and returns that result. If the context ends or Step fails, it
 // returns the last result with the error; it is safe to call again.
+//
+// Between the steps that replace one member it may probe less than Step does; see View.Recalled.
 func (r *Reconciler) Run(ctx context.Context, goal membership.Goal) (Result, error) {
 	var last Result
+	var trail trail
 	for {
-		result, err := r.Step(ctx, goal)
+		result, err := r.stepAlong(ctx, goal, &trail)
 		if err != nil {
 			return last, err
 		}
 		if last = result; last.Decision.Verdict == membership.Done || last.Decision.Verdict == membership.Blocked {
 			return last, nil
 		}
-		if last.Outcome == OutcomeApplied && last.Decision.RetryAfter <= time.Millisecond && ctx.Err() == nil {
-			continue // the planner paces a step that is sent again
+		pause := pauseAfter(&last)
+		if pause == 0 && ctx.Err() == nil {
+			continue
 		}
-		if err := sleep(ctx, last.Decision.RetryAfter); err != nil {
+		if err := sleep(ctx, pause); err != nil {
 			return last, fmt.Errorf("%w; the last verdict was %s: %s", err, last.Decision.Reason, last.Decision.Message)
 		}
+	}
+}
+
+// learnerHeadStart is less than a server needs to start and catch up. An observation in that time would only compete with it.
+const learnerHeadStart = 20 * time.Millisecond
+
+// pauseAfter returns how long Run waits for its next Step.
+func pauseAfter(last *Result) time.Duration {
+	d := &last.Decision
+	isTheLearner := func(m membership.Member) bool { return m.ID == d.Step.ID && m.Role == membership.Learner }
+	switch {
+	case last.Outcome != OutcomeApplied || d.RetryAfter > time.Millisecond:
+		return d.RetryAfter
+	case d.Step.Op == membership.OpStart && slices.ContainsFunc(last.Cluster.Members, isTheLearner):
+		return learnerHeadStart
+	default:
+		return 0 // the planner paces a step that is sent again
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 
 // step is a Step from the record that it has read: observe and merge, decide, store, apply. It decides nothing itself. With
 // an error, the result has what was known by then.
-func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *snapshot) (Result, error) {
-	seen, plan, _, err := r.plan(ctx, goal, stored)
+func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *snapshot, trail *trail) (Result, error) {
+	seen, plan, err := r.planAfter(ctx, goal, stored, trail.take(stored, r.config.Now))
 	if err != nil {
 		return Result{Cause: seen.cause, Cluster: membership.Cluster{Stale: true}}, err
 	}
@@ -37,12 +37,28 @@ func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *sna
 		return result, err
 	}
 	failure := r.apply(deadline, plan.Decision.Step, seen.view)
+	if failure == nil {
+		trail.leave(&plan, &seen, stored)
+	}
 	return r.conclude(ctx, result, &plan, stored, failure), nil
 }
 
+// planAfter is plan, on recalled health if that leads to the sequel of the recent step. Recent may be nil.
+func (r *Reconciler) planAfter(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, decide.Plan, error) {
+	seen, plan, _, err := r.plan(ctx, goal, stored, recent)
+	switch {
+	case err != nil || recent == nil || !seen.view.Recalled:
+	case plan.IsSequelOf(recent.step):
+		seen.probed = recent.probed
+	default:
+		seen, plan, _, err = r.plan(ctx, goal, stored, nil)
+	}
+	return seen, plan, err
+}
+
 // plan observes and decides, and changes nothing.
-func (r *Reconciler) plan(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, decide.Plan, decide.Input, error) {
-	seen, err := r.observe(ctx, goal, stored)
+func (r *Reconciler) plan(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, decide.Plan, decide.Input, error) {
+	seen, err := r.observe(ctx, goal, stored, recent)
 	if err != nil {
 		return seen, decide.Plan{}, decide.Input{}, err
 	}

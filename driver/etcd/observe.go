@@ -13,6 +13,9 @@ import (
 
 // Observe implements [quorate.Driver].
 func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
+	if view, ok := d.recall(ctx, &q); ok {
+		return view, nil
+	}
 	view := quorate.View{MaxLearners: d.config.MaxLearners, Identities: map[string]string{}, Synchronous: true}
 	probes := make([]*probe, len(q.Ask))
 	for i, name := range q.Ask {
@@ -176,21 +179,14 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 	nodes := make([]quorate.Node, len(source.list))
 	for i := range source.list {
 		m, node := &source.list[i], &nodes[i]
-		// A founder has its name from the start, and its client URLs only once it has run.
-		node.Address, node.Started = strings.Join(m.PeerURLs, ","), len(m.ClientURLs) > 0
-		node.Member = membership.Member{ID: hex(m.ID), Role: membership.Voter, Leader: m.ID == leader && !m.IsLearner}
-		name, known := d.nameOf(q, m)
-		if node.Member.Name = name; known {
-			node.Member.HostAddress = d.config.PeerURL(name)
-		}
-		if m.IsLearner {
-			node.Member.Role = membership.Learner
-		}
+		*node = d.listedNode(q, m)
+		node.Member.Leader = m.ID == leader && !m.IsLearner
 		if authoritative {
 			node.Member.Health = membership.Down
 		}
 		if p := d.probeOf(q, probes, m, source.clusterID); p != nil {
-			if node.Endpoint = p.endpoint; !known && p.name != "" {
+			node.Endpoint = p.endpoint
+			if _, known := d.nameOf(q, m); !known && p.name != "" {
 				node.Member.Name = p.name // whatever it calls itself, it is what answers under that name
 			}
 			itself := p.answeredBy(m.ID, source.clusterID)
@@ -200,6 +196,21 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 		}
 	}
 	return nodes
+}
+
+// listedNode returns what the list says of a member.
+func (d *Driver) listedNode(q *quorate.Query, m *listed) quorate.Node {
+	// A founder has its name from the start, and its client URLs only once it has run.
+	node := quorate.Node{Address: strings.Join(m.PeerURLs, ","), Started: len(m.ClientURLs) > 0}
+	name, known := d.nameOf(q, m)
+	node.Member = membership.Member{ID: hex(m.ID), Name: name, Role: membership.Voter}
+	if known {
+		node.Member.HostAddress = d.config.PeerURL(name)
+	}
+	if m.IsLearner {
+		node.Member.Role = membership.Learner
+	}
+	return node
 }
 
 // judge sets the health of the member that the probe was for.

@@ -14,17 +14,21 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
+func configWithDriver(c *fake.Cluster, p membership.Policy) quorate.Config {
+	c.NotePolicy(p)
+	driver, err := etcd.New(etcdfront.New(c).DriverConfig())
+	if err != nil {
+		panic(err)
+	}
+	config := c.ReconcilerConfig()
+	config.Driver, config.Policy = driver, p
+	return config
+}
+
 // throughDriver is the Reconciler with the real etcd driver in place of the fake's.
 func throughDriver(p membership.Policy) scenario.Factory {
 	return func(c *fake.Cluster) scenario.Controller {
-		c.NotePolicy(p)
-		driver, err := etcd.New(etcdfront.New(c).DriverConfig())
-		if err != nil {
-			panic(err)
-		}
-		config := c.ReconcilerConfig()
-		config.Driver, config.Policy = driver, p
-		r, err := quorate.New(config)
+		r, err := quorate.New(configWithDriver(c, p))
 		if err != nil {
 			panic(err)
 		}

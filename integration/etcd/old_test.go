@@ -18,6 +18,14 @@ func TestRealEtcdVersion34(t *testing.T) {
 	}
 	old := func(c *cluster) { c.host.Program = filepath.Join(dir, "bin", "etcd") }
 	t.Run("readiness", func(t *testing.T) { t.Parallel(); newCluster(t, old).checkReadiness() })
+	t.Run("recall", func(t *testing.T) {
+		t.Parallel()
+		c := newCluster(t, old)
+		c.reach(goal(abc...))
+		c.write()
+		c.lead("c")
+		c.replaceByRun("b", abc...)
+	})
 	c := newCluster(t, old)
 	c.reach(goal("a", "b", "c", "d"))
 	c.write()
