@@ -27,6 +27,26 @@ type bench struct {
 	run    func(membership.Goal)
 }
 
+// newBench returns a settled cluster, in which c leads if there are several members.
+func newBench(b *testing.B, names []string) bench {
+	c := newCluster(b)
+	c.config.Policy, c.config.OnResult = membership.Policy{}, nil
+	c.reach(goal(names...))
+	if len(names) > 1 {
+		c.lead("c")
+		time.Sleep(6 * time.Second) // until then etcd refuses changes
+	}
+	client, r := c.dial("a"), c.reconciler()
+	_, err := client.MemberList(b.Context())
+	c.must(err)
+	return bench{c, b, client, func(g membership.Goal) { runToDone(c, r, g) }}
+}
+
+func (x bench) close() {
+	x.client.Close()
+	x.host.Close()
+}
+
 func benchSides(b *testing.B, names []string, ours, bare func(bench)) {
 	for _, side := range []struct {
 		name string
@@ -35,20 +55,10 @@ func benchSides(b *testing.B, names []string, ours, bare func(bench)) {
 		b.Run(side.name, func(b *testing.B) {
 			for range b.N {
 				b.StopTimer()
-				c := newCluster(b)
-				c.config.Policy, c.config.OnResult = membership.Policy{}, nil
-				c.reach(goal(names...))
-				if len(names) > 1 {
-					c.lead("c")
-					time.Sleep(6 * time.Second) // until then etcd refuses changes
-				}
-				client, r := c.dial("a"), c.reconciler()
-				_, err := client.MemberList(b.Context())
-				c.must(err)
-				side.do(bench{c, b, client, func(g membership.Goal) { runToDone(c, r, g) }})
+				x := newBench(b, names)
+				side.do(x)
 				b.StopTimer()
-				client.Close()
-				c.host.Close()
+				x.close()
 			}
 		})
 	}
@@ -125,54 +135,66 @@ func BenchmarkGrow(b *testing.B) {
 	})
 }
 
-// replaceOften reports the median time of several replacements of the member b, since one differs from the next by a fifth.
-// prepare is not timed, and returns the part that is.
-//
-// There are not many more, because etcd often takes 7 s to start a newcomer that has a longer log to replay.
-func (x bench) replaceOften(kill func(), prepare func() (replace func())) {
-	times := make([]time.Duration, 11)
-	for i := range times {
-		time.Sleep(time.Second) // etcd derives a member's ID from the second in which it is added
-		replace := prepare()
-		kill()
-		time.Sleep(300 * time.Millisecond) // a few heartbeats, so that the member is dead, and not dying
-		began := time.Now()
-		replace()
-		times[i] = time.Since(began)
-	}
-	slices.Sort(times)
-	x.b.ReportMetric(float64(times[len(times)/2]), "ns/op")
-}
+// A replacer kills the member b, and returns the timed part: replacing it.
+type replacer func() (replace func())
 
+// One replacement differs from the next by a fifth, and the machine's speed drifts by as much. So the sides take turns, each on a
+// cluster of its own, and report their medians. There are not many more turns, because etcd often takes 7 s to start a newcomer that
+// has a longer log to replay.
 func BenchmarkReplace(b *testing.B) {
-	benchSides(b, abc, bench.replaceByReconciler, bench.replaceByHand)
+	const turns = 13
+	ours, bare := newBench(b, abc), newBench(b, abc)
+	defer ours.close()
+	defer bare.close()
+	sides := []struct {
+		name  string
+		kill  replacer
+		times []time.Duration
+	}{{name: "ours", kill: ours.replacerByReconciler()}, {name: "bare", kill: bare.replacerByHand()}}
+	for range turns {
+		for i := range sides {
+			// A side's turns must be a second apart, since etcd derives a member's ID from the second in which it is added.
+			time.Sleep(250 * time.Millisecond)
+			replace := sides[i].kill()
+			time.Sleep(300 * time.Millisecond) // a few heartbeats, so that the member is dead, and not dying
+			began := time.Now()
+			replace()
+			sides[i].times = append(sides[i].times, time.Since(began))
+		}
+	}
+	for _, side := range sides {
+		slices.Sort(side.times)
+		b.Run(side.name, func(b *testing.B) { b.ReportMetric(float64(side.times[turns/2]), "ns/op") })
+	}
 }
 
-func (x bench) replaceByReconciler() {
+func (x bench) replacerByReconciler() replacer {
 	// Each member has served for an hour by the Reconciler's clock, which would back off from a name that keeps failing.
 	var skipped time.Duration
 	r := x.reconciler(func(c *quorate.Config) { c.Now = func() time.Time { return time.Now().Add(skipped) } })
-	x.replaceOften(func() { x.must(x.host.Kill("b")) }, func() func() {
+	return func() func() {
 		g := goal(abc...)
 		skipped += time.Hour
 		runToDone(x.cluster, r, g)
 		g.Replace = []string{x.id("b")}
+		x.must(x.host.Kill("b"))
 		return func() { runToDone(x.cluster, r, g) }
-	})
+	}
 }
 
-func (x bench) replaceByHand() {
+func (x bench) replacerByHand() replacer {
 	kill := func() { x.must(x.host.Kill("b")) }
-	x.replaceOften(func() { kill() }, func() func() {
+	return func() func() {
 		x.allServe(abc...)
 		remove := x.remover("b")
+		kill()
 		return func() {
 			remove()
 			x.must(x.host.Wipe("b"))
 			kill = x.join("b")
 			x.allServe(abc...)
 		}
-	})
+	}
 }
 
 // stall reports the longest time without an acknowledgement, while a write is sent every 5 ms whatever became of the last.
