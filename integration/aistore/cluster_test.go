@@ -34,7 +34,7 @@ type cluster struct {
 // newCluster returns one with no members yet. A name that begins with t is a target, and any other a proxy.
 func newCluster(t *testing.T) *cluster {
 	if aisnode == "" {
-		t.Skip("set QUORATE_AISNODE to the path of an aisnode binary; see docs/aistore.md")
+		t.Fatal("set QUORATE_AISNODE to the path of an aisnode binary; see docs/aistore.md")
 	}
 	t.Parallel()
 	l := &launcher{dir: t.TempDir(), ports: map[string]int{}}

@@ -52,7 +52,7 @@ func TestNestedModulesFromALocalGitURL(t *testing.T) {
 		w, dir, _ := newWorkshop(t)
 		_, commit := w.requiredRoot(folder)
 		if !w.succeeds("git", "cat-file", "-e", commit) {
-			t.Skip("this copy has no history with the commit", commit)
+			t.Fatalf("%s requires the root at %s, which this clone lacks; try git fetch --unshallow, or else scripts/pin-root", folder, commit)
 		}
 		clone := t.TempDir()
 		w.run("../..", "git", "init", "-q", "-b", "main", clone)

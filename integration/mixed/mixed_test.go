@@ -27,7 +27,7 @@ func TestBesideTheRelease(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	must(err)
 	if exec.Command("git", "-C", root, "cat-file", "-e", release).Run() != nil {
-		t.Skip("this copy has no history with the commit", release)
+		t.Fatalf("this test needs a clone whose history has the commit %s; try git fetch --unshallow", release)
 	}
 	archive, err := exec.Command("git", "-C", root, "archive", "--format=zip", release).Output()
 	must(err)
