@@ -13,8 +13,8 @@ type Driver interface {
 	// Engine returns the engine's rule set. It may depend on the versions that Observe last saw.
 	Engine() membership.Engine
 
-	// Observe asks the live cluster, never a cache of its own. Members that do not answer are no error, and are still listed. If none
-	// answers it returns the cause, together with whatever it did learn.
+	// Observe asks the live cluster, never a cache. Members that do not answer are no error, and are still listed. If none answers it
+	// returns the cause, together with whatever it did learn.
 	Observe(ctx context.Context, q Query) (View, error)
 
 	// Apply carries out a step that is not the host's, on the cluster that the view shows. It may be called again with
@@ -36,10 +36,6 @@ type Query struct {
 	Known []bootstrap.Peer
 	// Ask has those of the names under which the engine may be running.
 	Ask []string
-	// Recent is a way to save time, which a driver may ignore. If set, it is a Synchronous view that the driver gave moments ago, and
-	// no process has changed since. The driver may then take the members' health from it and set View.Recalled. It must still ask
-	// the cluster for the list and the alarms, and must not change Recent.
-	Recent *View
 }
 
 // A View is what a [Driver] saw.
@@ -61,9 +57,6 @@ type View struct {
 	// Synchronous says that a step has taken effect on every list by the time that Apply returns nil. It spares the Reconciler a
 	// second look after each step.
 	Synchronous bool
-	// Recalled says that the members' health is from Query.Recent. The Reconciler uses such a view only for the next step of a
-	// member that it has just removed, deleted or added, and only if that costs no quorum. For anything else it asks again.
-	Recalled bool
 
 	// Busy, Unready, BadCertificate, Leftovers, MaxLearners and Alarms are as in [membership.Cluster].
 	Busy           string

@@ -30,18 +30,18 @@ func (e hostError) Unwrap() error { return e.cause }
 
 var errProcessChanged = errors.New("a process changed during the observation")
 
-// observe looks at the cluster, and merges what it sees with the record. Recent, which may be nil, is offered to the driver.
+// observe looks at the cluster, and merges what it sees with the record.
 //
 // A look that shows a pending step done is followed by another, since part of it may date from before the step landed. Each
 // of those settles a pending step, so this ends.
-func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, error) {
+func (r *Reconciler) observe(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, error) {
 	var seen observation
 	rec, applied := stored.state(), r.applied.Swap(nil)
 	if applied != nil && applied.version != stored.version {
 		applied = nil // another controller may have sent the same step since
 	}
 	for {
-		in, view, err := r.look(ctx, goal, rec, (*merge.Inventory).Query, recent)
+		in, view, err := r.look(ctx, goal, rec, (*merge.Inventory).Query)
 		if err != nil {
 			return seen, err
 		}
@@ -79,23 +79,31 @@ func mayLandUnseen(m membership.Memory, applied *appliedStep) membership.Memory 
 // look asks the host, and then the engine. The other way round, a probe of a process that has since been replaced would
 // vouch for its successor. Its error is a hostError.
 func (r *Reconciler) look(ctx context.Context, goal membership.Goal, rec merge.Record,
-	query func(*merge.Inventory, *bootstrap.Record) merge.Query, recent *recentStep,
+	query func(*merge.Inventory, *bootstrap.Record) merge.Query,
 ) (merge.Input, View, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
-	list, err := r.config.Host.Observe(ctx)
+	host, _, err := r.lookAtHost(ctx, &goal, &rec.Bootstrap)
 	if err != nil {
 		return merge.Input{}, View{}, hostError{err}
 	}
-	instances := instancesToMerge(list)
-	host, err := merge.NewInventory(instances, &goal, &rec.Bootstrap)
+	view, err := r.config.Driver.Observe(ctx, Query(query(host, &rec.Bootstrap)))
+	return r.mergeInput(goal, rec, host, viewToMerge(&view, err)), view, nil
+}
+
+// lookAtHost returns the host's list, both as an inventory and as it came.
+func (r *Reconciler) lookAtHost(ctx context.Context, goal *membership.Goal, rec *bootstrap.Record) (*merge.Inventory, []merge.Instance, error) {
+	instances, err := r.config.Host.Observe(ctx)
 	if err != nil {
-		return merge.Input{}, View{}, hostError{err}
+		return nil, nil, err
 	}
-	q := query(host, &rec.Bootstrap)
-	view, err := r.config.Driver.Observe(ctx, Query{ClusterID: q.ClusterID, Known: q.Known, Ask: q.Ask, Recent: recent.viewFor(instances)})
-	return merge.Input{Record: rec, Goal: goal, Engine: r.policy().Engine, Host: host, View: viewToMerge(&view, err),
-		Vouched: r.config.Vouched, Now: r.config.Now()}, view, nil
+	list := instancesToMerge(instances)
+	host, err := merge.NewInventory(list, goal, rec)
+	return host, list, err
+}
+
+func (r *Reconciler) mergeInput(goal membership.Goal, rec merge.Record, host *merge.Inventory, view merge.View) merge.Input {
+	return merge.Input{Record: rec, Goal: goal, Engine: r.policy().Engine, Host: host, View: view, Vouched: r.config.Vouched, Now: r.config.Now()}
 }
 
 // confirmProcesses asks the host once more whether the processes that were probed still run.

@@ -22,7 +22,7 @@ func (r *Reconciler) DryRun(ctx context.Context, goal membership.Goal) (Result, 
 	if err != nil {
 		return Result{}, membership.Forecast{}, err
 	}
-	seen, plan, in, err := r.plan(ctx, goal, stored, nil)
+	seen, plan, in, err := r.plan(ctx, goal, stored)
 	if err != nil {
 		return Result{}, membership.Forecast{}, err
 	}

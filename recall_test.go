@@ -19,10 +19,11 @@ import (
 // A recallRig has the etcd driver on the fake, and notes which results rest on recalled health.
 type recallRig struct {
 	*rig
-	quorate.Driver
-	offers   int
-	recalled bool
-	renewed  string // the name under which the host reports a new process, which has passed no gate
+	*etcd.Driver
+	offers, looks int
+	recallTakes   time.Duration
+	recalled      bool
+	renewed       string // the name under which the host reports a new process, which has passed no gate
 }
 
 type renewingHost struct {
@@ -55,12 +56,16 @@ func withRecallRig(t *testing.T, names []string, test func(*recallRig)) {
 }
 
 func (r *recallRig) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
-	if q.Recent != nil {
-		r.offers++
-	}
-	view, err := r.Driver.Observe(ctx, q)
-	r.recalled = view.Recalled
-	return view, err
+	r.recalled = false
+	r.looks++
+	return r.Driver.Observe(ctx, q)
+}
+
+func (r *recallRig) Recall(ctx context.Context, q quorate.Query, recent quorate.View) (view quorate.View, _ bool) {
+	r.offers++
+	r.Advance(r.recallTakes)
+	view, r.recalled = r.Driver.Recall(ctx, q, recent)
+	return view, r.recalled
 }
 
 func (r *recallRig) replacing(dead string, names ...string) membership.Goal {
@@ -109,6 +114,7 @@ func TestRunRecallsHealthOnlyWhileNothingElseHasHappened(t *testing.T) {
 	}{
 		"nothing happens":     {func(*recallRig) {}, []string{"delete e*", "add e*", "start e*"}},
 		"time passes":         {func(r *recallRig) { r.Advance(101 * time.Millisecond) }, []string{"delete e", "add e*", "start e*"}},
+		"the driver is slow":  {func(r *recallRig) { r.recallTakes = time.Second }, []string{"delete e"}},
 		"a process ends":      {func(r *recallRig) { r.End("d") }, []string{"restart d"}},
 		"a process is new":    {func(r *recallRig) { r.renewed = "d" }, []string{"delete e"}},
 		"quorum is lost":      {func(r *recallRig) { r.Freeze("c"); r.Freeze("d") }, []string{"wait"}},
@@ -195,6 +201,36 @@ func TestNothingIsRecalledByAClockThatHasGoneBack(t *testing.T) {
 		r.config.Now = func() time.Time { return r.Now().Add(-back) }
 		if r.run(r.replacing("c", "a", "b", "c"), 2, map[string]func(){"remove c": func() { back = time.Second }}); r.offers != 0 {
 			r.Errorf("the driver was offered %d recent views", r.offers)
+		}
+	})
+}
+
+func TestNothingIsRecalledAfterASlowListFromTheHost(t *testing.T) {
+	withRecallRig(t, []string{"a", "b", "c"}, func(r *recallRig) {
+		slowHost := func(call fake.Call) fake.Fate {
+			if call.To == fake.ToHost {
+				r.Advance(time.Second)
+			}
+			return fake.Deliver
+		}
+		if r.run(r.replacing("c", "a", "b", "c"), 2, map[string]func(){"remove c": func() { r.Intercept(slowHost) }}); r.offers != 0 {
+			r.Errorf("the driver was offered %d recent views", r.offers)
+		}
+	})
+}
+
+func TestARecalledViewThatLeadsToNoSequelIsFollowedByOneLook(t *testing.T) {
+	withRecallRig(t, []string{"a", "b", "c"}, func(r *recallRig) {
+		g := r.replacing("c", "a", "b", "c")
+		got := r.run(g, 2, map[string]func(){"remove c": func() {
+			r.looks = 0
+			host, _ := r.Host().Observe(r.Context())
+			if err := r.Host().Apply(r.Context(), membership.Step{Op: membership.OpDelete, Member: "c", Disk: host[2].Disk.ID}); err != nil {
+				r.Fatal(err)
+			}
+		}})
+		if !slices.Equal(got, []string{"remove c", "add c"}) || r.offers != 1 || r.looks != 1 {
+			r.Errorf("got %v, after %d offers and %d looks", got, r.offers, r.looks)
 		}
 	})
 }

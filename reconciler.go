@@ -167,7 +167,8 @@ func (r *Reconciler) policy() membership.Policy {
 // Run calls Step until the verdict is Done or Blocked, and returns that result. If the context ends or Step fails, it
 // returns the last result with the error; it is safe to call again.
 //
-// Between the steps that replace one member it may probe less than Step does; see View.Recalled.
+// Between two it pauses for the decision's RetryAfter, but goes on at once after a step, and gives a learner 20 ms to start. With a
+// Driver that is a [Recaller] it probes less than Step would.
 func (r *Reconciler) Run(ctx context.Context, goal membership.Goal) (Result, error) {
 	var last Result
 	var trail trail

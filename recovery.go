@@ -70,7 +70,7 @@ func (r *Reconciler) recover(ctx context.Context, change func(bootstrap.Record, 
 
 // survey observes for a recovery.
 func (r *Reconciler) survey(ctx context.Context, rec merge.Record) (decide.Survey, error) {
-	in, _, err := r.look(ctx, membership.Goal{}, rec, (*merge.Inventory).RecoveryQuery, nil)
+	in, _, err := r.look(ctx, membership.Goal{}, rec, (*merge.Inventory).RecoveryQuery)
 	if err != nil {
 		return decide.Survey{}, err
 	}

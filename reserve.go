@@ -53,7 +53,7 @@ func (r *Reconciler) tryToReserve(ctx context.Context, want merge.Reservation) e
 	if err != nil {
 		return err
 	}
-	seen, err := r.observe(ctx, goal, stored, nil)
+	seen, err := r.observe(ctx, goal, stored)
 	if err != nil {
 		return err
 	}

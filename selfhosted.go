@@ -63,7 +63,7 @@ func (r *Reconciler) stepWithoutStore(ctx context.Context, goal membership.Goal,
 	remember := func(rec merge.Record) {
 		r.unstored.Store(&snapshot{record: *base.with(rec, goal.Generation)})
 	}
-	seen, err := r.observe(ctx, goal, base, nil)
+	seen, err := r.observe(ctx, goal, base)
 	if errors.As(err, new(hostError)) && ctx.Err() == nil {
 		d, next := decide.WithoutHost(base.state(), errors.Unwrap(err), r.decideInput(goal))
 		remember(next)
@@ -113,6 +113,6 @@ func (r *Reconciler) recordToRecoverBy(ctx context.Context) (_ *snapshot, isStor
 	for _, inst := range list {
 		all.Members = append(all.Members, membership.Slot{Name: inst.Name})
 	}
-	seen, err := r.observe(ctx, all, base, nil)
+	seen, err := r.observe(ctx, all, base)
 	return &snapshot{record: *base.with(seen.merged.Record, 0)}, false, err
 }

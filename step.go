@@ -14,7 +14,7 @@ import (
 // step is a Step from the record that it has read: observe and merge, decide, store, apply. It decides nothing itself. With
 // an error, the result has what was known by then.
 func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *snapshot, trail *trail) (Result, error) {
-	seen, plan, err := r.planAfter(ctx, goal, stored, trail.take(stored, r.config.Now))
+	seen, plan, err := r.planAfter(ctx, goal, stored, trail.take(stored))
 	if err != nil {
 		return Result{Cause: seen.cause, Cluster: membership.Cluster{Stale: true}}, err
 	}
@@ -43,35 +43,28 @@ func (r *Reconciler) step(ctx context.Context, goal membership.Goal, stored *sna
 	return r.conclude(ctx, result, &plan, stored, failure), nil
 }
 
-// planAfter is plan, on recalled health if that leads to the sequel of the recent step. Recent may be nil.
-func (r *Reconciler) planAfter(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, decide.Plan, error) {
-	seen, plan, _, err := r.plan(ctx, goal, stored, recent)
-	switch {
-	case err != nil || recent == nil || !seen.view.Recalled:
-	case plan.IsSequelOf(recent.step):
-		seen.probed = recent.probed
-	default:
-		seen, plan, _, err = r.plan(ctx, goal, stored, nil)
-	}
-	return seen, plan, err
-}
-
 // plan observes and decides, and changes nothing.
-func (r *Reconciler) plan(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, decide.Plan, decide.Input, error) {
-	seen, err := r.observe(ctx, goal, stored, recent)
+func (r *Reconciler) plan(ctx context.Context, goal membership.Goal, stored *snapshot) (observation, decide.Plan, decide.Input, error) {
+	seen, err := r.observe(ctx, goal, stored)
 	if err != nil {
 		return seen, decide.Plan{}, decide.Input{}, err
 	}
-	in := r.decideInput(goal)
+	plan, in, err := r.decide(ctx, goal, stored, &seen)
+	return seen, plan, in, err
+}
+
+// decide has package decide judge an observation, with what a recovery needs besides.
+func (r *Reconciler) decide(ctx context.Context, goal membership.Goal, stored *snapshot, seen *observation) (_ decide.Plan, in decide.Input, err error) {
+	in = r.decideInput(goal)
 	if rec := &seen.merged.Record; rec.Bootstrap.Rebuilding() {
 		in.View, in.Ended = viewToMerge(&seen.view, seen.viewErr), r.config.Ended
 	} else if decide.MayBeginRebuild(rec, &goal) {
 		if in.Survey, err = r.survey(ctx, *rec); err != nil {
-			return seen, decide.Plan{}, in, err
+			return decide.Plan{}, in, err
 		}
 	}
 	plan, err := decide.Next(&seen.merged, in)
-	return seen, plan, in, cmp.Or(err, checkRoom(&goal, stored.state(), seen.merged.Record))
+	return plan, in, cmp.Or(err, checkRoom(&goal, stored.state(), seen.merged.Record))
 }
 
 func (r *Reconciler) decideInput(goal membership.Goal) decide.Input {

@@ -51,8 +51,9 @@ type Driver struct {
 }
 
 var (
-	_ quorate.Driver = (*Driver)(nil)
-	_ quorate.OptIn  = (*Driver)(nil)
+	_ quorate.Driver   = (*Driver)(nil)
+	_ quorate.OptIn    = (*Driver)(nil)
+	_ quorate.Recaller = (*Driver)(nil)
 )
 
 // New returns a Driver. It connects to nothing yet.

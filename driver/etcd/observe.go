@@ -13,9 +13,6 @@ import (
 
 // Observe implements [quorate.Driver].
 func (d *Driver) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
-	if view, ok := d.recall(ctx, &q); ok {
-		return view, nil
-	}
 	view := quorate.View{MaxLearners: d.config.MaxLearners, Identities: map[string]string{}, Synchronous: true}
 	probes := make([]*probe, len(q.Ask))
 	for i, name := range q.Ask {

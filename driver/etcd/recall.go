@@ -9,21 +9,20 @@ import (
 	"github.com/quorate-go/quorate/membership"
 )
 
-// recall makes a view from Query.Recent and a probe of the leader alone. It recalls only good news: if there is an alarm, or a
-// member that is still listed was not up or has changed, it reports false, and every member must be probed.
-func (d *Driver) recall(ctx context.Context, q *quorate.Query) (quorate.View, bool) {
-	recent := q.Recent
-	if recent == nil || len(recent.Alarms) > 0 || recent.BadCertificate != "" {
+// Recall implements [quorate.Recaller], by a probe of the leader alone. It recalls only good news: it reports false if there is an
+// alarm, or if a member that is still listed was not up or has changed.
+func (d *Driver) Recall(ctx context.Context, q quorate.Query, recent quorate.View) (quorate.View, bool) {
+	if len(recent.Alarms) > 0 || recent.BadCertificate != "" {
 		return quorate.View{}, false
 	}
-	leader := d.askLeaderAgain(ctx, recent)
+	leader := d.askLeaderAgain(ctx, &recent)
 	if leader == nil || len(leader.status.Errors) > 0 {
 		return quorate.View{}, false
 	}
-	view := *recent
-	view.Recalled, view.Nodes = true, nil
+	view := recent
+	view.Nodes = nil
 	for i := range leader.list {
-		node, ok := recallNode(d.listedNode(q, &leader.list[i]), recent.Nodes)
+		node, ok := recallNode(d.listedNode(&q, &leader.list[i]), recent.Nodes)
 		if !ok {
 			return quorate.View{}, false
 		}

@@ -64,21 +64,20 @@ func TestARecalledViewSaysWhatAProbedOneWould(t *testing.T) {
 						t.Fatal(err)
 					}
 				}
-				observe := func(recent *quorate.View) quorate.View {
-					view, err := driver.Observe(t.Context(), quorate.Query{Ask: []string{"a", "b", "c"}, Recent: recent,
-						Known: []bootstrap.Peer{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}}})
+				q := quorate.Query{Ask: []string{"a", "b", "c"}, Known: []bootstrap.Peer{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}}}
+				observe := func() quorate.View {
+					view, err := driver.Observe(t.Context(), q)
 					must(err)
 					return view
 				}
 				must(errors.Join(err, test.before(c)))
-				recent := observe(nil)
+				recent := observe()
 				must(test.between(c))
-				got := observe(&recent)
-				if got.Recalled != test.recalled {
-					t.Errorf("Recalled is %v", got.Recalled)
+				got, ok := driver.Recall(t.Context(), q, recent)
+				if ok != test.recalled {
+					t.Fatalf("Recall reports %v", ok)
 				}
-				got.Recalled = false
-				if diff := cmp.Diff(observe(nil), got, cmpopts.IgnoreFields(quorate.Node{}, "Index")); diff != "" {
+				if diff := cmp.Diff(observe(), got, cmpopts.IgnoreFields(quorate.Node{}, "Index")); ok && diff != "" {
 					t.Error(diff)
 				}
 			})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/driver/etcd"
 	"github.com/quorate-go/quorate/fake"
 	"github.com/quorate-go/quorate/fake/scenario"
 	"github.com/quorate-go/quorate/membership"
@@ -56,17 +57,16 @@ func (r *runner) run(ctx context.Context, goal membership.Goal) iter.Seq2[member
 }
 
 type recallCounter struct {
-	quorate.Driver
-	quorate.OptIn
+	*etcd.Driver
 	count *int
 }
 
-func (d recallCounter) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
-	view, err := d.Driver.Observe(ctx, q)
-	if view.Recalled {
+func (d recallCounter) Recall(ctx context.Context, q quorate.Query, recent quorate.View) (quorate.View, bool) {
+	view, ok := d.Driver.Recall(ctx, q, recent)
+	if ok {
 		*d.count++
 	}
-	return view, err
+	return view, ok
 }
 
 // The fake judges each step by the truth at the start of its turn, so it allows no step that recalled health has made unsafe.
@@ -89,7 +89,7 @@ func TestRunWithRecalledHealth(t *testing.T) {
 				current = c
 			}
 			r := &runner{config: configWithDriver(c, policy()), stop: func() {}}
-			r.config.Driver = recallCounter{r.config.Driver, r.config.Driver.(quorate.OptIn), &recalled}
+			r.config.Driver = recallCounter{r.config.Driver.(*etcd.Driver), &recalled}
 			runners = append(runners, r)
 			return r.turn
 		}

@@ -6,19 +6,20 @@ import (
 	"time"
 
 	"github.com/quorate-go/quorate"
+	"github.com/quorate-go/quorate/driver/etcd"
 )
 
 type recallCounter struct {
-	quorate.Driver
+	*etcd.Driver
 	count *int
 }
 
-func (d recallCounter) Observe(ctx context.Context, q quorate.Query) (quorate.View, error) {
-	view, err := d.Driver.Observe(ctx, q)
-	if view.Recalled {
+func (d recallCounter) Recall(ctx context.Context, q quorate.Query, recent quorate.View) (quorate.View, bool) {
+	view, ok := d.Driver.Recall(ctx, q, recent)
+	if ok {
 		*d.count++
 	}
-	return view, err
+	return view, ok
 }
 
 // replaceByRun replaces a dead member on a clock that only Run's pauses advance, so that a slow machine recalls as a quick one does.

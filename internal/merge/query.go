@@ -5,7 +5,7 @@ import (
 	"github.com/quorate-go/quorate/internal/seat"
 )
 
-// A Query is the part of a quorate.Query that says where to look. That type documents the fields.
+// A Query is a quorate.Query, which documents the fields.
 type Query struct {
 	ClusterID string
 	Known     []bootstrap.Peer
