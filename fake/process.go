@@ -213,7 +213,7 @@ func (c *Cluster) launch(n *node) {
 	case slices.Contains(c.badRevisions, n.slot.Revision):
 		p.phase, p.detail = broken, "revision "+n.slot.Revision+" cannot run"
 		c.note(n.name, " fails: ", p.detail)
-	case c.startsOnData(n):
+	case settings.Action == bootstrap.Restore, c.startsOnData(n): // a snapshot takes the place of whatever the disk has
 		if n.disk.onRecord && !c.store.isDown() {
 			n.disk.shown = n.disk.raft.last
 		}
