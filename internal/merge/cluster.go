@@ -32,7 +32,7 @@ func (f *facts) cluster(seats []seat.Seat) membership.Cluster {
 				remains.Fenced = s.Stage() == seat.Fenced
 				c.Members = append(c.Members, remains)
 			}
-		case f.leftOutOfFounding(s):
+		case f.leftOutOfFounding(s) && !f.goal.Asleep: // a sleep starts nobody, and must end its process too
 		case nameHasRemains:
 			c.Members = append(c.Members, f.successor(s))
 		default:
