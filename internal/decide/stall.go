@@ -58,7 +58,10 @@ func verdictOnceSent(merged *merge.Output, d membership.Decision, in *Input) mem
 	c := merged.Cluster
 	c.Members, c.Pending = slices.Clone(c.Members), slices.Clone(c.Pending)
 	for i := range c.Members {
-		c.Members[i].Failure.Idle = 0
+		m := &c.Members[i]
+		if m.Failure.Idle = 0; d.Step.Op == membership.OpRestart && m.Name == d.Step.Member {
+			m.For = 0 // its process will be a new one
+		}
 	}
 	if earlier := findPending(c.Pending, &d.Step); earlier != nil {
 		earlier.Idle = 0
