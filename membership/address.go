@@ -8,9 +8,6 @@ import (
 	"time"
 )
 
-// A member moves in two steps: a restart, if its new address comes with a new revision, and then the change of the list. Between
-// the two it can still call the others, though they cannot call it. Two members in that state cannot talk at all.
-
 const longestAddress = 1024
 
 // addressParts returns the URLs of an address, in a form that compares.
@@ -75,8 +72,14 @@ func (p *planner) movesAddress(i int) bool {
 
 // address returns the address that a new process of member i is to have.
 func (p *planner) address(i int) string {
-	if p.movesAddress(i) && p.revision(i) != p.goalRevision(i) {
-		return p.c.Members[i].Address
+	m := &p.c.Members[i]
+	followsGoal := p.goalAddress(i) != "" && p.revision(i) == p.goalRevision(i)
+	switch {
+	case followsGoal:
+	case m.isMidMove() && p.revision(i) == m.lastRevision():
+		return m.MovingTo
+	case p.movesAddress(i):
+		return m.Address
 	}
 	return p.goalAddress(i)
 }
@@ -93,30 +96,37 @@ func (p *planner) restartMovesIt(i int) bool {
 // would show that it still needs a restart.
 func (p *planner) comesBackWhereListed(i int, want string) string {
 	m := &p.c.Members[i]
-	if missesTheMove := p.addressed && m.inCluster() && p.intents[i].slot < 0; !missesTheMove && !p.movesAddress(i) {
+	missesTheMove := p.addressed && m.inCluster() && p.intents[i].slot < 0
+	if !missesTheMove && !p.movesAddress(i) {
 		return ""
 	}
 	own := m.lastRevision()
 	needsProcess := m.Health == Absent || m.Exit == Ended
-	cannotBeMovedYet := m.Health != Up && (p.c.Stale || p.someAreMidMove())
-	knownToRun := own == m.Failure.LastGood || p.proven(own, m.Role)
-	if own != want && knownToRun && (needsProcess || cannotBeMovedYet) {
+	mustWait := missesTheMove || p.c.Stale || p.moves().someAreMidMove || p.wouldBeSecondMidMove(i)
+	cannotBeMovedYet := m.Health != Up && mustWait
+	knownToRun := own == m.Failure.LastGood || p.moves().atWork.has(own, m.Role)
+	// Without quorum, nothing speaks against the revision of a member that no record has seen up. It gets one start.
+	untried := p.c.Stale && m.Failure.LastGood == "" && m.Failure.Restarts == 0
+	switch {
+	case own == want:
+	case needsProcess && (knownToRun || untried), cannotBeMovedYet && knownToRun:
 		return own
 	}
 	return ""
 }
 
-// someAreMidMove reports whether a member has been restarted at its new address, and is still listed under its old one.
-func (p *planner) someAreMidMove() bool {
-	if p.revisions.midMove == nil {
-		hasMoved := func(i int) bool {
-			m := &p.c.Members[i]
-			return p.movesAddress(i) && m.Revision != "" && m.Revision == p.goalRevision(i)
-		}
-		found := p.best(hasMoved, p.lowestFirst) >= 0
-		p.revisions.midMove = &found
+// addressMayNotSuit reports whether newcomer i would get its slot's address with an older revision, which may listen elsewhere. It
+// would then lose touch with a leader that is in the middle of its move, and be taken for dead.
+func (p *planner) addressMayNotSuit(i int) bool {
+	revision := p.revision(i)
+	if p.goalAddress(i) == "" || revision == p.goalRevision(i) {
+		return false
 	}
-	return *p.revisions.midMove
+	showsThatItSuits := func(j int) bool {
+		m := &p.c.Members[j]
+		return m.isUpVoter() && m.Revision == revision && p.goalAddress(j) != "" && !p.movesAddress(j)
+	}
+	return p.best(showsThatItSuits, p.lowestFirst) < 0
 }
 
 // addressMayCure reports whether member i has a move ahead of it. It may be down only because the others look for it where it was.
@@ -138,15 +148,33 @@ func (p *planner) isDueAtNewAddress(i int) bool {
 	return hasItsRevision && m.Health != Absent
 }
 
+// dueAddress returns the address that member i is to be listed under next, or "".
+//
+// A move that has begun holds up the others'. So it is finished even if the goal has changed since, unless a restart is due that will
+// begin it anew.
+func (p *planner) dueAddress(i int) string {
+	m := &p.c.Members[i]
+	switch {
+	case p.isDueAtNewAddress(i):
+		return p.goalAddress(i)
+	case !m.isMidMove(), m.Health == Absent, p.stays(i) && p.outdated(i):
+		return ""
+	case p.moves().ahead > count(p.movesAddress(i)):
+		return m.MovingTo
+	}
+	return ""
+}
+
 // timeToListen is how long a member gets to come up at its new address, where a driver can then look for it. One that has not is
 // moved unseen.
 const timeToListen = 30 * time.Second
 
-// readdress is rule 24: the list is brought up to date one member at a time, and each change is weighed as a restart is. An
-// operator that updates every peer URL in a loop has cut all members off from each other if the new ones do not work yet.
+// readdress is rule 24, with wouldBeSecondMidMove: the list is brought up to date one member at a time, and each change is weighed
+// as a restart is. An operator that updates every peer URL in a loop has cut all members off from each other if the new ones do
+// not work yet.
 func (p *planner) readdress() bool {
 	return p.try(func(i int) choice {
-		if !p.isDueAtNewAddress(i) {
+		if p.dueAddress(i) == "" {
 			return choice{}
 		}
 		if m := &p.c.Members[i]; !m.answers() && max(m.For, m.Failure.For) < timeToListen {

@@ -74,6 +74,8 @@ type Member struct {
 	// Address is the one that the engine lists it under, and HostAddress the one that its name has now, if those are known.
 	Address     string `json:"address,omitempty"`
 	HostAddress string `json:"hostAddress,omitempty"`
+	// MovingTo is the address that its process was started at, while it is listed under another. [Track] fills it in.
+	MovingTo string `json:"movingTo,omitempty"`
 	// Process and Disk are the host's identities for one process and one disk: its incarnations, such as the UIDs of
 	// a pod and of its volume. A step carries them, so that if it lands late it spares their successors.
 	Process string `json:"process,omitempty"`

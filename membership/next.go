@@ -148,6 +148,9 @@ func (p *planner) attempt(op Op, i int, reason Reason) bool {
 			return false
 		}
 	}
+	if op == OpAdd && refusal == nil && p.forbiddenChange() != nil && p.addressMayNotSuit(i) {
+		refusal = p.forbiddenChange()
+	}
 	if refusal == nil {
 		p.at = i
 		p.decision = Decision{Verdict: Act, Reason: reason, Message: actMessage(op, reason, m), Step: p.step(op, i), Margin: margin}
@@ -173,7 +176,7 @@ func (p *planner) step(op Op, i int) Step {
 		step.ConfigVersion = p.c.ConfigVersion
 	}
 	if op == OpReaddress {
-		step.Address = p.goalAddress(i)
+		step.Address = p.dueAddress(i)
 	}
 	if !op.isAny(OpAdd, OpStart, OpRestart) {
 		return step

@@ -123,6 +123,7 @@ func (p *planner) settle(m *Member, n int) {
 	case OpStart, OpRestart:
 		m.Health, m.For, m.Revision, m.Detail = Up, p.policy.StableFor, step.Revision, ""
 		m.Exit, m.Witness, m.Failure, m.Waking, m.NeedsRestart = "", NoWitness, Failure{}, false, false
+		m.MovingTo = m.unlessListed(step.Address)
 		if p.goal.Version != "" && step.Revision == p.goalRevision(p.at) {
 			m.Version = p.goal.Version
 		}
@@ -133,7 +134,7 @@ func (p *planner) settle(m *Member, n int) {
 	case OpSleep:
 		m.Process, m.Revision, m.Exit, m.Leader = "", "", "", false
 	case OpReaddress:
-		m.Health, m.For, m.Address, m.HostAddress = Up, max(m.For, p.policy.StableFor), step.Address, ""
+		m.Health, m.For, m.Address, m.HostAddress, m.MovingTo = Up, max(m.For, p.policy.StableFor), step.Address, "", ""
 	case OpDrain:
 		m.Drain = Drained
 	default:

@@ -7,12 +7,12 @@ import (
 // restart rolls the members that are up onto their revision.
 func (p *planner) restart() bool {
 	votersWait := p.outageMayBeSpared() || p.best(p.awaitsItsVoteBack, p.lowestFirst) >= 0
-	if p.best(p.isDueAtNewAddress, p.lowestFirst) >= 0 {
+	if p.best(func(i int) bool { return p.dueAddress(i) != "" }, p.lowestFirst) >= 0 {
 		return false // one member moves at a time
 	}
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
-		if !p.awaitsUpdate(i) || m.hasVoted() && votersWait {
+		if !p.awaitsUpdate(i) || m.hasVoted() && votersWait || p.wouldBeSecondMidMove(i) {
 			return choice{}
 		}
 		return choice{op: OpRestart, reason: ReasonUpdateMember, group: leaderGoesLast(m)}

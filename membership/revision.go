@@ -40,7 +40,7 @@ func runningRevisions(members []Member) revisionSet {
 type revisions struct {
 	running, awaited revisionSet
 	data             *dataRevisions
-	midMove          *bool
+	moves            *moves
 	// forbidden is set, once judged is, if the goal's revision must not follow those that run.
 	forbidden *Refusal
 	judged    bool

@@ -30,6 +30,8 @@ type Sighting struct {
 	Version string `json:"version,omitempty"`
 	// Disk is set for a newcomer that the cluster has yet to list. Without an ID, that tells one try from the next.
 	Disk string `json:"disk,omitempty"`
+	// MovingTo is as in [Member].
+	MovingTo string `json:"movingTo,omitempty"`
 }
 
 // A sightingKey finds a member again: by its ID or, while it has none, by its name.
@@ -70,6 +72,7 @@ func sight(memory *Memory, c *Cluster, elapsed time.Duration) sightings {
 		*s = iv.sighting(before[i], m)
 		result.advanced = result.advanced || advanced(before[i], s, c.Stale)
 		m.Demoted, m.Waking, m.Version = m.Demoted || s.Demoted, s.WakeWithin > 0, cmp.Or(m.Version, s.Version)
+		m.MovingTo = s.MovingTo
 		if m.For, m.DrainFor, m.Failure = s.For, s.DrainFor, s.Failure; m.Health == Up {
 			m.Failure = Failure{}
 		}
@@ -97,7 +100,7 @@ func (iv *interval) sighting(old *Sighting, m *Member) Sighting {
 	if m.Role != DataOnly {
 		s.Version = m.Version
 	}
-	if old == nil {
+	if s.MovingTo = iv.movingTo(old, m); old == nil {
 		return s
 	}
 	s.Version, s.WakeWithin = cmp.Or(s.Version, old.Version), iv.wakeWithin(old, m)

@@ -130,6 +130,28 @@ func TestReconcilerInRareScenariosOfJobs(t *testing.T) {
 			Events: events{{Kind: scenario.Pause, N: 2}, {Kind: scenario.Sleep}, {Kind: scenario.Linger}, {Kind: scenario.Sleep, Turns: 1}}},
 		"a member comes back from an outage while another is between addresses": {Seed: 32397, Voters: 3,
 			Events: events{{Kind: scenario.LoseReply}, {Kind: scenario.Readdress, Turns: 2}, {Kind: scenario.Hide}, {Kind: scenario.Outage}}},
+		"members that were never seen up come back during a move": {Seed: 9481, Voters: 3, Unseen: true,
+			Events: events{{Kind: scenario.Wedge, Member: 2}, {Kind: scenario.Readdress}, {Kind: scenario.End, N: 1}}},
+		"the revision changes again while a member is between addresses": {Seed: 40804, Voters: 3, Pace: 30 * time.Millisecond,
+			Events: events{{Kind: scenario.Freeze, Member: 2, Turns: 1}, {Kind: scenario.Readdress, Turns: 2}, {Kind: scenario.Linger, Member: 2, N: 1},
+				{Kind: scenario.Freeze}, {Kind: scenario.BlindRoll}}},
+		"a member that is between addresses loses its slot": {Seed: 24672, Voters: 3,
+			Events: events{{Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Resize, N: 1, Turns: 3}, {Kind: scenario.ForbiddenRoll, Turns: 1}}},
+		"and the last member that is where it is listed lags": {Seed: 55210, Voters: 3,
+			Events: events{{Kind: scenario.Wait}, {Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Resize, N: 2, Turns: 2}, {Kind: scenario.Wedge},
+				{Kind: scenario.Resize, N: 1}}},
+		"a member wakes between addresses, and has no slot": {Seed: 65362, Voters: 3,
+			Events: events{{Kind: scenario.Wait}, {Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Sleep}, {Kind: scenario.Resize, N: 1}}},
+		"a member without a slot is down during a move, and then gets one": {Seed: 60823, Voters: 3,
+			Events: events{{Kind: scenario.Hide}, {Kind: scenario.Readdress}, {Kind: scenario.Resize, N: 1}, {Kind: scenario.Outage}, {Kind: scenario.Resize, N: 3}}},
+		"a member is replaced during a move, while the revision is forbidden": {Seed: 31665, Voters: 3, SelfStarting: true,
+			Events: events{{Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Wait, Turns: 2}, {Kind: scenario.ForbiddenRoll},
+				{Kind: scenario.Crash, Member: 1, Turns: 8}, {Kind: scenario.Restart, Member: 2}}},
+		"a member keeps ending at its new address, beside a corrupt one": {Seed: 49113, Voters: 3,
+			Events: events{{Kind: scenario.Readdress}, {Kind: scenario.BadRoll, Turns: 1}, {Kind: scenario.Corrupt}, {Kind: scenario.Expire, Turns: 3}}},
+		"a snapshot is restored over an old copy": {Seed: 37374, Voters: 3,
+			Events: events{{Kind: scenario.Readdress, Turns: 2}, {Kind: scenario.Linger, Member: 1, N: 1}, {Kind: scenario.Approve, Member: 1, N: 2, Skip: 1},
+				{Kind: scenario.Rewind}}},
 		"a voter is demoted before a roll and a shrink": {Seed: 59523, Voters: 4,
 			Events: events{{Kind: scenario.Demote}, {Kind: scenario.BlindRoll}, {Kind: scenario.Resize, N: 2}}},
 		"a member's own data is approved after it has made way for a snapshot": {Seed: 17399, Voters: 3,
@@ -140,6 +162,22 @@ func TestReconcilerInRareScenariosOfJobs(t *testing.T) {
 			Events: events{{Kind: scenario.BadRoll, Turns: 1}, {Kind: scenario.LoseRecord}, {Kind: scenario.ForbiddenRoll, Turns: 3}}},
 	} {
 		s.Founded, s.Strict, s.Pace = !s.OpaqueDisks, true, cmp.Or(s.Pace, time.Second)
+		if lines, err := timeline(s, strict(policy())); err != nil {
+			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
+		}
+	}
+}
+
+func TestReconcilerInRareFoundingsWithJobs(t *testing.T) {
+	t.Parallel()
+	type events = []scenario.Event
+	for name, s := range map[string]scenario.Scenario{
+		"the addresses change while the founders cannot be seen": {Seed: 31913,
+			Events: events{{Kind: scenario.BlindRoll, Turns: 2}, {Kind: scenario.Restart}, {Kind: scenario.Readdress, Turns: 2}}},
+		"the cluster sleeps beside a wiped founder": {Seed: 4902, SelfStarting: true,
+			Events: events{{Kind: scenario.Readdress, Turns: 2}, {Kind: scenario.Wipe}, {Kind: scenario.Sleep}}},
+	} {
+		s.Voters, s.Strict, s.Pace = 3, true, time.Second
 		if lines, err := timeline(s, strict(policy())); err != nil {
 			t.Errorf("%s: %v\n%s", name, err, strings.Join(lines, "\n"))
 		}
