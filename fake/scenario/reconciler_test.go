@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -82,6 +83,17 @@ func TestReconcilerOnOtherHosts(t *testing.T) {
 			scenario.Check(t, strict(policy()), scenario.Options{Strict: true, Scenarios: budget(60), Adjust: adjust})
 		})
 	}
+}
+
+// Few scenarios have a move with a fault or another goal in its middle, so here every one has a move.
+func TestReconcilerDuringAMove(t *testing.T) {
+	t.Parallel()
+	scenario.Check(t, strict(policy()), scenario.Options{Strict: true, Scenarios: budget(100), Adjust: func(s *scenario.Scenario) {
+		s.Voters = max(s.Voters, 3)
+		if !slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.Kind == scenario.Readdress }) {
+			s.Events = slices.Insert(s.Events, min(int(s.Seed%3), len(s.Events)), scenario.Event{Kind: scenario.Readdress, Turns: int(s.Seed / 3 % 3)})
+		}
+	}})
 }
 
 func TestSelfHostedReconciler(t *testing.T) {
