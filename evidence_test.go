@@ -508,3 +508,35 @@ func TestARecoveryKeepsTheManagersThatHoldData(t *testing.T) {
 		t.Errorf("took %q", r.taken)
 	}
 }
+
+// The time for which the gate has kept a member out says nothing against it. It is down for a moment after it is let in.
+func TestAVoterWhoseStampIsPutBackHasItsTimeToComeUp(t *testing.T) {
+	c := membership.Cluster{Members: []membership.Member{
+		{Name: "a", ID: "1", Role: membership.Voter, Health: membership.Up, Leader: true},
+		{Name: "b", ID: "2", Role: membership.Voter, Health: membership.Up},
+		{Name: "c", ID: "3", Role: membership.Voter, Health: membership.Down, Witness: membership.Unheard, Unplaced: true},
+	}}
+	var memory membership.Memory
+	now := time.Unix(1e9, 0)
+	after := func(d time.Duration) membership.Decision {
+		var tracked membership.Cluster
+		for end := now.Add(d); now.Before(end); now = now.Add(10 * time.Second) {
+			memory, tracked = membership.Track(memory, c, now)
+		}
+		decision, err := membership.Next(tracked, goal("a", "b", "c"), membership.Policy{Engine: membership.Etcd(), ReplaceAfter: replaceAfter})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return decision
+	}
+	if d := after(time.Hour); d.Reason != membership.ReasonDataUnplaced {
+		t.Fatalf("while it is kept out: %+v", d)
+	}
+	c.Members[2].Unplaced = false
+	if d := after(replaceAfter - time.Minute); d.Verdict != membership.Wait {
+		t.Fatalf("once it is let in: %+v", d)
+	}
+	if d := after(2 * time.Minute); d.Step.String() != "remove c" {
+		t.Fatalf("when it has had its time: %+v", d)
+	}
+}

@@ -174,6 +174,9 @@ func TestReconcilerInRareFoundingsWithJobs(t *testing.T) {
 	for name, s := range map[string]scenario.Scenario{
 		"the addresses change while the founders cannot be seen": {Seed: 31913,
 			Events: events{{Kind: scenario.BlindRoll, Turns: 2}, {Kind: scenario.Restart}, {Kind: scenario.Readdress, Turns: 2}}},
+		"a founder that was kept out for its stamp is slow to serve once it is let in": {Seed: 3574, SelfStarting: true,
+			Events: events{{Kind: scenario.Wait, Turns: 1}, {Kind: scenario.Readdress}, {Kind: scenario.Wait, Turns: 1}, {Kind: scenario.LoseStamp},
+				{Kind: scenario.Outage, N: 1}, {Kind: scenario.Wait, Turns: 3}, {Kind: scenario.Wedge}}},
 		"the cluster sleeps beside a wiped founder": {Seed: 4902, SelfStarting: true,
 			Events: events{{Kind: scenario.Readdress, Turns: 2}, {Kind: scenario.Wipe}, {Kind: scenario.Sleep}}},
 	} {
