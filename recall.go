@@ -16,6 +16,8 @@ import (
 // [Reconciler.Run] uses it for three steps that cost no quorum: the delete of a member that it has just removed, the add of a
 // learner under a name that it has just deleted, and the start of a member that it has just added. The Result of such a step
 // shows the recalled health. For any other decision it calls Observe.
+//
+// If you embed a Recaller in a type that changes what Observe returns, give that type its own Recall too.
 type Recaller interface {
 	// Recall returns the view that Observe would, but may take a member that is Up in recent to be up still. It must ask the
 	// cluster for all the rest, and above all for an authoritative list, which Run's last step has usually changed. If it cannot,
