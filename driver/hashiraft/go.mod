@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/hashicorp/raft v1.7.3
-	github.com/quorate-go/quorate v0.0.0-20261231072716-da7262c28a48
+	github.com/quorate-go/quorate v0.0.0-20261231093142-90d8387817dd
 )
 
 require (

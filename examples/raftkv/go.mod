@@ -7,7 +7,7 @@ require (
 	github.com/hashicorp/raft v1.7.3
 	github.com/hashicorp/raft-autopilot v0.3.0
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
-	github.com/quorate-go/quorate v0.0.0-20261231072716-da7262c28a48
+	github.com/quorate-go/quorate v0.0.0-20261231093142-90d8387817dd
 	github.com/quorate-go/quorate/driver/hashiraft v0.0.0
 )
 
