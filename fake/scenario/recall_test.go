@@ -19,7 +19,7 @@ import (
 type runner struct {
 	config quorate.Config
 	goal   membership.Goal
-	next   func() (membership.Verdict, error, bool) //nolint:staticcheck // the form of iter.Pull2
+	next   func() (membership.Verdict, error, bool)
 	stop   func()
 }
 
