@@ -7,7 +7,6 @@ import (
 	"github.com/quorate-go/quorate/internal/decide"
 	"github.com/quorate-go/quorate/internal/merge"
 	"github.com/quorate-go/quorate/membership"
-	"github.com/quorate-go/quorate/statemachine"
 )
 
 // A Recaller is a [Driver] that can bring a view up to date with less work than Observe. It only saves time, and no driver
@@ -36,11 +35,10 @@ type trail struct{ last *recentStep }
 
 // A recentStep is one that has just been applied, with the observation that it was decided on.
 type recentStep struct {
-	step    membership.Step
-	version statemachine.Version // of the record that has it pending
-	view    View
-	host    *merge.Inventory
-	probed  time.Time
+	appliedStep
+	view   View
+	host   *merge.Inventory
+	probed time.Time
 }
 
 func (s *recentStep) isFreshAt(now time.Time) bool {
@@ -51,7 +49,7 @@ func (s *recentStep) isFreshAt(now time.Time) bool {
 // leave keeps a step that has been applied, if it may have a sequel.
 func (t *trail) leave(plan *decide.Plan, seen *observation, stored *snapshot) {
 	if plan.MayHaveSequel() && seen.view.Authoritative && seen.view.Synchronous {
-		t.last = &recentStep{step: plan.Decision.Step, version: stored.version, view: seen.view, host: seen.host, probed: seen.probed}
+		t.last = &recentStep{appliedStep: appliedStep{plan.Decision.Step, stored.version}, view: seen.view, host: seen.host, probed: seen.probed}
 	}
 }
 
@@ -66,7 +64,7 @@ func (t *trail) take(stored *snapshot) *recentStep {
 
 // planAfter is plan, on recalled health if that leads to the sequel of the recent step. Recent may be nil.
 func (r *Reconciler) planAfter(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, decide.Plan, error) {
-	if seen, ok := r.recall(ctx, goal, stored.state(), recent); ok {
+	if seen, ok := r.recall(ctx, goal, stored, recent); ok {
 		if plan, _, err := r.decide(ctx, goal, stored, &seen); err == nil && plan.IsSequelOf(recent.step) {
 			return seen, plan, nil
 		}
@@ -78,15 +76,16 @@ func (r *Reconciler) planAfter(ctx context.Context, goal membership.Goal, stored
 // recall is observe, through a Recaller. It keeps no error: the whole observation that follows will meet the same one.
 //
 // One look is enough, since the only pending step is known to have landed.
-func (r *Reconciler) recall(ctx context.Context, goal membership.Goal, rec merge.Record, recent *recentStep) (observation, bool) {
+func (r *Reconciler) recall(ctx context.Context, goal membership.Goal, stored *snapshot, recent *recentStep) (observation, bool) {
 	driver, canRecall := r.config.Driver.(Recaller)
 	if !canRecall || recent == nil || !recent.isFreshAt(r.config.Now()) {
 		return observation{}, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.config.Timeout)
 	defer cancel()
-	// Health belongs to the process that was probed.
+	rec := stored.state()
 	host, list, err := r.lookAtHost(ctx, &goal, &rec.Bootstrap)
+	// Health belongs to the process that was probed.
 	if err != nil || !recent.host.AllStillRun(list) || !recent.isFreshAt(r.config.Now()) {
 		return observation{}, false
 	}

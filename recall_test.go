@@ -12,7 +12,6 @@ import (
 	"github.com/quorate-go/quorate"
 	"github.com/quorate-go/quorate/driver/etcd"
 	"github.com/quorate-go/quorate/fake"
-	"github.com/quorate-go/quorate/fake/etcdfront"
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -44,11 +43,9 @@ func (h renewingHost) Observe(ctx context.Context) ([]quorate.Instance, error) {
 func withRecallRig(t *testing.T, names []string, test func(*recallRig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &recallRig{rig: newRig(t, names...)}
-		driver, err := etcd.New(etcdfront.New(r.Cluster).DriverConfig())
-		if err != nil {
-			t.Fatal(err)
-		}
-		r.Driver, r.config.Driver, r.config.Host = driver, r, renewingHost{r.config.Host, &r.renewed}
+		r.useEtcdDriver()
+		r.Driver = r.config.Driver.(*etcd.Driver)
+		r.config.Driver, r.config.Host = r, renewingHost{r.config.Host, &r.renewed}
 		r.step(goal(names...))
 		r.Advance(time.Minute)
 		test(r)
@@ -69,8 +66,8 @@ func (r *recallRig) Recall(ctx context.Context, q quorate.Query, recent quorate.
 }
 
 func (r *recallRig) replacing(dead string, names ...string) membership.Goal {
-	g, members := goal(names...), r.Members()
-	g.Replace = []string{members[slices.IndexFunc(members, func(m membership.Member) bool { return m.Name == dead })].ID}
+	g := goal(names...)
+	g.Replace = []string{r.member(dead).ID}
 	r.Kill(dead)
 	return g
 }

@@ -101,32 +101,38 @@ func (p *planner) comesBackWhereListed(i int, want string) string {
 		return ""
 	}
 	own := m.lastRevision()
+	if own == want {
+		return ""
+	}
 	needsProcess := m.Health == Absent || m.Exit == Ended
-	mustWait := missesTheMove || p.c.Stale || p.moves().someAreMidMove || p.wouldBeSecondMidMove(i)
-	cannotBeMovedYet := m.Health != Up && mustWait
+	moveIsUnderWay := p.moves().seemsBegun || p.wouldBeSecondMidMove(i)
+	cannotMoveNow := missesTheMove || p.c.Stale || moveIsUnderWay
+	staysPut := needsProcess || m.Health != Up && cannotMoveNow
 	knownToRun := own == m.Failure.LastGood || p.moves().atWork.has(own, m.Role)
 	// Without quorum, nothing speaks against the revision of a member that no record has seen up. It gets one start.
 	untried := p.c.Stale && m.Failure.LastGood == "" && m.Failure.Restarts == 0
-	switch {
-	case own == want:
-	case needsProcess && (knownToRun || untried), cannotBeMovedYet && knownToRun:
+	if getsOneStart := needsProcess && untried; getsOneStart || staysPut && knownToRun {
 		return own
 	}
 	return ""
 }
 
-// addressMayNotSuit reports whether newcomer i would get its slot's address with an older revision, which may listen elsewhere. It
-// would then lose touch with a leader that is in the middle of its move, and be taken for dead.
-func (p *planner) addressMayNotSuit(i int) bool {
-	revision := p.revision(i)
-	if p.goalAddress(i) == "" || revision == p.goalRevision(i) {
-		return false
+// addressNeedsForbiddenRevision refuses to add newcomer i under its slot's address with an older revision, which may listen
+// elsewhere. It would then lose touch with a leader that is in the middle of its move, and be taken for dead.
+func (p *planner) addressNeedsForbiddenRevision(i int) *Refusal {
+	if p.goalAddress(i) == "" {
+		return nil
 	}
+	revision := p.revision(i)
 	showsThatItSuits := func(j int) bool {
 		m := &p.c.Members[j]
-		return m.isUpVoter() && m.Revision == revision && p.goalAddress(j) != "" && !p.movesAddress(j)
+		isAtSlotsAddress := p.goalAddress(j) != "" && !p.movesAddress(j)
+		return m.isUpVoter() && m.Revision == revision && isAtSlotsAddress
 	}
-	return p.best(showsThatItSuits, p.lowestFirst) < 0
+	if revision == p.goalRevision(i) || p.best(showsThatItSuits, p.lowestFirst) >= 0 {
+		return nil
+	}
+	return p.forbiddenChange()
 }
 
 // addressMayCure reports whether member i has a move ahead of it. It may be down only because the others look for it where it was.

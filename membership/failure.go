@@ -134,7 +134,8 @@ func (iv *interval) failure(old *Sighting, m *Member) Failure {
 		return Failure{Restarts: f.Restarts, Idle: f.Idle}
 	}
 	wasRunning := f.Clock == ClockRunning
-	explained := iv.cluster.Stale || iv.cluster.BadCertificate != "" || m.Reserved != "" || m.Unplaced
+	clusterIsAtFault := iv.cluster.Stale || iv.cluster.BadCertificate != ""
+	explained := clusterIsAtFault || m.Reserved != "" || m.Unplaced
 	if f.Clock = ClockPaused; !explained && f.counts(m) {
 		f.Clock = ClockRunning
 	}

@@ -9,10 +9,10 @@ import "cmp"
 type moves struct {
 	// ahead counts the members that are listed under another address than their slot's.
 	ahead int
-	// begun counts the members with a MovingTo.
-	begun int
-	// someAreMidMove also holds for a member that is ahead and has the goal's revision, since Track does not see every start.
-	someAreMidMove bool
+	// begun says that a member is known to be mid-move, by its MovingTo.
+	begun bool
+	// seemsBegun says that a member is ahead, and has the goal's revision. Track does not see every start.
+	seemsBegun bool
 	// atWork has the revisions on which a member answers, or is heard. Without quorum nobody is up, and none is proven.
 	atWork revisionSet
 }
@@ -27,9 +27,12 @@ func (p *planner) moves() *moves {
 		if m.inCluster() && (m.answers() || m.runsUnchecked()) {
 			found.atWork.add(m.Revision, m.Role)
 		}
-		found.ahead += count(p.movesAddress(i))
-		found.begun += count(m.isMidMove())
-		found.someAreMidMove = found.someAreMidMove || p.movesAddress(i) && m.Revision != "" && m.Revision == p.goalRevision(i)
+		found.begun = found.begun || m.isMidMove()
+		if p.movesAddress(i) {
+			hasGoalsRevision := m.Revision != "" && m.Revision == p.goalRevision(i)
+			found.ahead++
+			found.seemsBegun = found.seemsBegun || hasGoalsRevision
+		}
 	}
 	p.revisions.moves = found
 	return found
@@ -56,17 +59,21 @@ func (iv *interval) movingTo(old *Sighting, m *Member) string {
 		address = cmp.Or(address, old.MovingTo)
 	}
 	for i := range iv.pending {
-		step := &iv.pending[i].Step
-		hasNewProcess := step.ID == m.ID && m.Process != step.Process && m.Revision == step.Revision
-		if hasNewProcess && step.Op.isAny(OpStart, OpRestart) && step.Address != "" && !iv.pending[i].Refused {
-			address = step.Address
+		if p := &iv.pending[i]; p.hasStarted(m) {
+			address = cmp.Or(p.Step.Address, address)
 		}
 	}
 	return m.unlessListed(address)
 }
 
+// hasStarted reports whether the member's process is the one that the step asked for.
+func (p *Pending) hasStarted(m *Member) bool {
+	mayStart := p.Step.Op.isAny(OpStart, OpRestart) && p.Step.ID == m.ID && !p.Refused
+	return mayStart && m.Process != p.Step.Process && m.Revision == p.Step.Revision
+}
+
 // wouldBeSecondMidMove is rule 24, with readdress: it reports whether member i has a move ahead of it, and another member has yet
 // to finish its own. A restart would cut the two off from each other, and one of them may lead.
 func (p *planner) wouldBeSecondMidMove(i int) bool {
-	return p.movesAddress(i) && !p.c.Members[i].isMidMove() && p.moves().begun > 0
+	return p.movesAddress(i) && !p.c.Members[i].isMidMove() && p.moves().begun
 }

@@ -148,8 +148,8 @@ func (p *planner) attempt(op Op, i int, reason Reason) bool {
 			return false
 		}
 	}
-	if op == OpAdd && refusal == nil && p.forbiddenChange() != nil && p.addressMayNotSuit(i) {
-		refusal = p.forbiddenChange()
+	if op == OpAdd && refusal == nil {
+		refusal = p.addressNeedsForbiddenRevision(i)
 	}
 	if refusal == nil {
 		p.at = i

@@ -12,7 +12,7 @@ func (p *planner) restart() bool {
 	}
 	return p.try(func(i int) choice {
 		m := &p.c.Members[i]
-		if !p.awaitsUpdate(i) || m.hasVoted() && votersWait || p.wouldBeSecondMidMove(i) {
+		if mustWait := m.hasVoted() && votersWait || p.wouldBeSecondMidMove(i); mustWait || !p.awaitsUpdate(i) {
 			return choice{}
 		}
 		return choice{op: OpRestart, reason: ReasonUpdateMember, group: leaderGoesLast(m)}

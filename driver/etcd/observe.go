@@ -175,15 +175,14 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 	}
 	nodes := make([]quorate.Node, len(source.list))
 	for i := range source.list {
-		m, node := &source.list[i], &nodes[i]
-		*node = d.listedNode(q, m)
+		m := &source.list[i]
+		node, known := d.listedNode(q, m)
 		node.Member.Leader = m.ID == leader && !m.IsLearner
 		if authoritative {
 			node.Member.Health = membership.Down
 		}
 		if p := d.probeOf(q, probes, m, source.clusterID); p != nil {
-			node.Endpoint = p.endpoint
-			if _, known := d.nameOf(q, m); !known && p.name != "" {
+			if node.Endpoint = p.endpoint; !known && p.name != "" {
 				node.Member.Name = p.name // whatever it calls itself, it is what answers under that name
 			}
 			itself := p.answeredBy(m.ID, source.clusterID)
@@ -191,12 +190,13 @@ func (d *Driver) nodes(q *quorate.Query, probes []*probe, source *probe, authori
 				node.Term, node.Index, node.Member.Version = p.status.RaftTerm, p.status.RaftIndex, p.status.Version
 			}
 		}
+		nodes[i] = node
 	}
 	return nodes
 }
 
-// listedNode returns what the list says of a member.
-func (d *Driver) listedNode(q *quorate.Query, m *listed) quorate.Node {
+// listedNode returns what the list says of a member, and whether its name is a known one.
+func (d *Driver) listedNode(q *quorate.Query, m *listed) (quorate.Node, bool) {
 	// A founder has its name from the start, and its client URLs only once it has run.
 	node := quorate.Node{Address: strings.Join(m.PeerURLs, ","), Started: len(m.ClientURLs) > 0}
 	name, known := d.nameOf(q, m)
@@ -207,7 +207,7 @@ func (d *Driver) listedNode(q *quorate.Query, m *listed) quorate.Node {
 	if m.IsLearner {
 		node.Member.Role = membership.Learner
 	}
-	return node
+	return node, known
 }
 
 // judge sets the health of the member that the probe was for.

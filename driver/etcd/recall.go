@@ -22,7 +22,8 @@ func (d *Driver) Recall(ctx context.Context, q quorate.Query, recent quorate.Vie
 	view := recent
 	view.Nodes = nil
 	for i := range leader.list {
-		node, ok := recallNode(d.listedNode(&q, &leader.list[i]), recent.Nodes)
+		now, _ := d.listedNode(&q, &leader.list[i])
+		node, ok := recallNode(now, recent.Nodes)
 		if !ok {
 			return quorate.View{}, false
 		}

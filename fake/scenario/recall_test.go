@@ -12,6 +12,7 @@ import (
 	"github.com/quorate-go/quorate/driver/etcd"
 	"github.com/quorate-go/quorate/fake"
 	"github.com/quorate-go/quorate/fake/scenario"
+	"github.com/quorate-go/quorate/internal/recalltest"
 	"github.com/quorate-go/quorate/membership"
 )
 
@@ -56,19 +57,6 @@ func (r *runner) run(ctx context.Context, goal membership.Goal) iter.Seq2[member
 	}
 }
 
-type recallCounter struct {
-	*etcd.Driver
-	count *int
-}
-
-func (d recallCounter) Recall(ctx context.Context, q quorate.Query, recent quorate.View) (quorate.View, bool) {
-	view, ok := d.Driver.Recall(ctx, q, recent)
-	if ok {
-		*d.count++
-	}
-	return view, ok
-}
-
 // The fake judges each step by the truth at the start of its turn, so it allows no step that recalled health has made unsafe.
 func TestRunWithRecalledHealth(t *testing.T) {
 	t.Parallel()
@@ -89,7 +77,7 @@ func TestRunWithRecalledHealth(t *testing.T) {
 				current = c
 			}
 			r := &runner{config: configWithDriver(c, policy()), stop: func() {}}
-			r.config.Driver = recallCounter{r.config.Driver.(*etcd.Driver), &recalled}
+			r.config.Driver = recalltest.Counter{Driver: r.config.Driver.(*etcd.Driver), Count: &recalled}
 			runners = append(runners, r)
 			return r.turn
 		}

@@ -137,7 +137,7 @@ func TestReconcilerInRareScenariosOfJobs(t *testing.T) {
 				{Kind: scenario.Freeze}, {Kind: scenario.BlindRoll}}},
 		"a member that is between addresses loses its slot": {Seed: 24672, Voters: 3,
 			Events: events{{Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Resize, N: 1, Turns: 3}, {Kind: scenario.ForbiddenRoll, Turns: 1}}},
-		"and the last member that is where it is listed lags": {Seed: 55210, Voters: 3,
+		"a member between addresses loses its slot, and another lags": {Seed: 55210, Voters: 3,
 			Events: events{{Kind: scenario.Wait}, {Kind: scenario.Readdress, Turns: 1}, {Kind: scenario.Resize, N: 2, Turns: 2}, {Kind: scenario.Wedge},
 				{Kind: scenario.Resize, N: 1}}},
 		"a member wakes between addresses, and has no slot": {Seed: 65362, Voters: 3,

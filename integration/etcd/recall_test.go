@@ -1,26 +1,12 @@
 package etcd
 
 import (
-	"context"
 	"testing"
 	"time"
 
 	"github.com/quorate-go/quorate"
-	"github.com/quorate-go/quorate/driver/etcd"
+	"github.com/quorate-go/quorate/internal/recalltest"
 )
-
-type recallCounter struct {
-	*etcd.Driver
-	count *int
-}
-
-func (d recallCounter) Recall(ctx context.Context, q quorate.Query, recent quorate.View) (quorate.View, bool) {
-	view, ok := d.Driver.Recall(ctx, q, recent)
-	if ok {
-		*d.count++
-	}
-	return view, ok
-}
 
 // replaceByRun replaces a dead member on a clock that only Run's pauses advance, so that a slow machine recalls as a quick one does.
 func (c *cluster) replaceByRun(dead string, names ...string) {
@@ -29,7 +15,7 @@ func (c *cluster) replaceByRun(dead string, names ...string) {
 	c.must(c.host.Kill(dead))
 	now, recalled := time.Now(), 0
 	runToDone(c, c.reconciler(func(config *quorate.Config) {
-		config.Driver, config.Now = recallCounter{c.driver, &recalled}, func() time.Time { return now }
+		config.Driver, config.Now = recalltest.Counter{Driver: c.driver, Count: &recalled}, func() time.Time { return now }
 		config.OnResult = func(r quorate.Result) { c.record(r); now = now.Add(r.Decision.RetryAfter) }
 	}), g)
 	c.tookInOrder("remove "+dead, "delete "+dead, "add "+dead, "start "+dead, "promote "+dead)
